@@ -1,0 +1,51 @@
+"""What every command that works on a store shares: finding it, opening it and replying."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from graphstore import Store
+from graphstore.cli.output import Reply, emit, say
+from graphstore.location import Location, locate
+
+db_option = click.option("--db", metavar="PATH", help="The store (or set GRAPHSTORE_DB).")
+json_option = click.option("--json", "as_data", is_flag=True, help="Print the result as JSON.")
+_secrets_option = click.option(
+    "--allow-secrets", is_flag=True, help="Store text that looks like a credential."
+)
+
+
+def find_store(db: str | None, tools: str | None = None) -> Location:
+    """`db` is the command's own --db, which wins over one given before the command."""
+    return locate(db or click.get_current_context().find_root().params.get("db"), tools=tools)
+
+
+def with_store(
+    *, creates: bool = False, stores_text: bool = False
+) -> Callable[[Callable[..., Reply]], Callable[..., None]]:
+    """Add --db and --json to a command, pass it the open store, and print its Reply.
+
+    Only a command that `creates` makes a store at a path that the user named.
+    One that `stores_text` gets --allow-secrets.
+    """
+
+    def decorate(command: Callable[..., Reply]) -> Callable[..., None]:
+        @wraps(command)
+        def run(db: str | None, as_data: bool, allow_secrets: bool = False, **rest: Any) -> None:
+            location = find_store(db)
+            create = creates or not location.named
+            with Store(location, create=create, actor="cli", allow_secrets=allow_secrets) as store:
+                try:
+                    reply = command(store, **rest)
+                    store.flush()
+                    emit(reply, as_data)
+                finally:
+                    for notice in store.take_notices():
+                        say(notice)
+            click.get_current_context().exit(reply.status)
+
+        return db_option(json_option(_secrets_option(run) if stores_text else run))
+
+    return decorate

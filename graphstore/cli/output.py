@@ -1,0 +1,63 @@
+"""Data goes to stdout and messages to stderr. Stored text never controls the terminal."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import click
+
+from graphstore.records import Fact, Relation, as_json
+from graphstore.secrets import redact
+
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Reply(NamedTuple):
+    """A command's result: `data` for `--json`, or else `lines` and then `message`."""
+
+    data: Any
+    lines: Iterable[str] = ()
+    message: str = ""
+    status: int = 0
+
+
+def emit(reply: Reply, as_data: bool) -> None:
+    if as_data:
+        click.echo(json.dumps(as_json(reply.data), ensure_ascii=False))
+        return
+    if text := "\n".join(reply.lines):
+        click.echo(text)
+    if reply.message:
+        say(reply.message)
+
+
+def say(message: str) -> None:
+    click.echo(block(redact(message)), err=True)
+
+
+def plain(text: str) -> str:
+    """Text on one line, with control characters shown as escapes."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def block(text: str, indent: str = "") -> str:
+    """Like `plain`, but line breaks stay."""
+    return f"\n{indent}".join(map(plain, text.replace("\r\n", "\n").split("\n")))
+
+
+def bold(text: str) -> str:
+    return click.style(plain(text), bold=True)
+
+
+def dim(text: str) -> str:
+    return click.style(plain(text), dim=True)
+
+
+def fact_line(fact: Fact) -> str:
+    details = [fact.id, fact.role, fact.kind, *(f"#{tag}" for tag in fact.tags)]
+    return f"  - {block(fact.content, '    ')}  {dim(' '.join(filter(None, details)))}"
+
+
+def relation_line(relation: Relation) -> str:
+    return f"{plain(relation.source)} {dim(f'-{relation.type}->')} {plain(relation.target)}"

@@ -1,0 +1,12 @@
+"""The file: its connections, transactions and migrations.
+
+Within a process only apsw may touch a live store. POSIX locks belong to the process, so
+a second copy of SQLite, or any `open()` and `close()` of the file, silently drops them.
+"""
+
+from apsw import Connection
+
+from graphstore.database.transactions import Database, OpenChange
+from graphstore.database.values import from_json, scalar, to_json
+
+__all__ = ["Connection", "Database", "OpenChange", "from_json", "scalar", "to_json"]

@@ -1,0 +1,71 @@
+"""Bringing a file to the current schema with the numbered SQL files."""
+
+import random
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import apsw
+
+from graphstore.errors import StorageError
+
+APPLICATION_ID = int.from_bytes(b"GRPH")
+
+
+def scripts() -> list[Path]:
+    """The migrations in order: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    for folder in (package / "_migrations", package.parent / "migrations"):
+        if found := sorted(folder.glob("*.sql")):
+            return found
+    raise StorageError("This installation of graphstore has no migrations; install it again.")
+
+
+def migrate(db: apsw.Connection, timeout: float) -> None:
+    """Create or upgrade the schema. A file that is not ours to change is left untouched."""
+    known = scripts()
+    version = _version(db, len(known))
+    if version == len(known):
+        return
+    if db.filename:
+        if version == 0:
+            with suppress(PermissionError):  # Someone else made the file, and chose its mode.
+                Path(db.filename).chmod(0o600)
+        _switch_to_wal(db, timeout)
+    with db:
+        # Another process may have done some or all of it while we waited for the lock.
+        for script in known[_version(db, len(known)) :]:
+            db.execute(script.read_text(encoding="utf-8")).fetchall()
+        db.pragma("application_id", APPLICATION_ID)
+        db.pragma("user_version", len(known))
+
+
+def _version(db: apsw.Connection, newest: int) -> int:
+    application, version, has_tables = db.execute(
+        """
+        SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
+        FROM pragma_application_id, pragma_user_version
+        """
+    ).get
+    if application != APPLICATION_ID and (application or version or has_tables):
+        raise StorageError(f"{db.filename} is another program's SQLite file, not a store.")
+    if version > newest:
+        raise StorageError(
+            f"{db.filename} was written by a newer graphstore (schema {version}, and this "
+            f"one knows {newest}); upgrade graphstore to open it."
+        )
+    return int(version)
+
+
+def _switch_to_wal(db: apsw.Connection, timeout: float) -> None:
+    # This pragma can fail without asking the busy handler when processes race on a new file.
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            db.pragma("journal_mode", "wal")
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(random.uniform(0.001, 0.02))
+        else:
+            return

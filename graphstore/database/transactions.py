@@ -1,0 +1,162 @@
+"""Reading, writing and changing a store, each as one transaction that can nest."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import apsw
+
+from graphstore import times
+from graphstore.database.failures import explain
+from graphstore.database.migrations import migrate
+from graphstore.database.pool import Patience, Pool
+from graphstore.database.values import scalar
+from graphstore.errors import InvalidInput, StorageError
+
+_SUBJECTS_KEPT = 5
+
+
+class OpenChange:
+    """The entry in the change log that the current transaction is filling."""
+
+    def __init__(self, change_id: int) -> None:
+        self.id = change_id
+        self._subjects: list[str] = []
+
+    def mention(self, subject: str) -> None:
+        if subject and subject not in self._subjects and len(self._subjects) <= _SUBJECTS_KEPT:
+            self._subjects.append(subject)
+
+    @property
+    def subject(self) -> str:
+        more = ", …" if len(self._subjects) > _SUBJECTS_KEPT else ""
+        return ", ".join(self._subjects[:_SUBJECTS_KEPT]) + more
+
+
+class _ThreadState(threading.local):
+    connection: apsw.Connection | None = None
+    writing = False
+    change: OpenChange | None = None
+
+
+class Database:
+    """One store's file, or its memory if `path` is None. Safe to share between threads."""
+
+    def __init__(self, path: Path | None, *, timeout: float = 300, durable: bool = True) -> None:
+        self.path = path
+        self._timeout = timeout
+        self._pool = Pool(path, timeout=timeout, durable=durable)
+        self._thread = _ThreadState()
+        try:
+            with self.connection() as db:
+                migrate(db, timeout)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @property
+    def in_use(self) -> bool:
+        """Whether this thread is inside one of the blocks below."""
+        return self._thread.connection is not None
+
+    @property
+    def open_change(self) -> OpenChange | None:
+        return self._thread.change
+
+    @contextmanager
+    def connection(self) -> Iterator[apsw.Connection]:
+        """This thread's connection, with no transaction of its own: for VACUUM and the like."""
+        outer = self._thread.connection
+        try:
+            self._thread.connection = db = outer or self._pool.take()
+            try:
+                yield db
+            finally:
+                if outer is None:
+                    self._thread.connection = None
+                    self._pool.give_back(db)
+        except apsw.Error as error:
+            raise explain(error, str(self.path or "the store in memory")) from error
+
+    @contextmanager
+    def read(self) -> Iterator[apsw.Connection]:
+        """A consistent view of the store. It neither waits for writers nor holds them up."""
+        with self.connection() as db:
+            if db.in_transaction:
+                yield db
+            else:
+                with _transaction(db, "BEGIN", "COMMIT", "ROLLBACK"):
+                    yield db
+
+    @contextmanager
+    def write(self, *, wait: bool = True) -> Iterator[apsw.Connection]:
+        """All or nothing, and not in the change log: for derived data and bookkeeping.
+
+        With `wait=False` it raises Busy at once if another writer has the lock.
+        """
+        with self.connection() as db:
+            if self._thread.writing:
+                if not db.in_transaction:
+                    raise StorageError("An earlier failure has rolled this transaction back.")
+                undo = "ROLLBACK TO nested; RELEASE nested"
+                with _transaction(db, "SAVEPOINT nested", "RELEASE nested", undo):
+                    yield db
+                return
+            if db.in_transaction:
+                raise InvalidInput("A write cannot start inside `reading()`; use `transaction()`.")
+            try:
+                self._thread.writing = True
+                if not wait:
+                    db.set_busy_handler(None)
+                with _transaction(db, "BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"):
+                    yield db
+            finally:
+                self._thread.writing = False
+                if not wait:
+                    db.set_busy_handler(Patience(self._timeout))
+
+    @contextmanager
+    def change(self, operation: str, actor: str, subject: str = "") -> Iterator[apsw.Connection]:
+        """A write that is logged and can be undone. Nested ones join the outermost."""
+        with self.write() as db:
+            if self._thread.change:
+                yield db
+                self._thread.change.mention(subject)
+                return
+            db.execute(
+                "INSERT INTO changes (zone, actor, operation, state) VALUES (?, ?, ?, 'open')",
+                (times.local_zone(), actor, operation),
+            )
+            change = self._thread.change = OpenChange(db.last_insert_rowid())
+            change.mention(subject)
+            try:
+                yield db
+            finally:
+                self._thread.change = None
+            _close_change(db, change)
+
+
+def _close_change(db: apsw.Connection, change: OpenChange) -> None:
+    if scalar(db, "SELECT EXISTS (SELECT 1 FROM change_rows WHERE change_id = ?)", (change.id,)):
+        db.execute(
+            "UPDATE changes SET state = 'closed', subject = ? WHERE id = ?",
+            (change.subject, change.id),
+        )
+    else:
+        db.execute("DELETE FROM changes WHERE id = ?", (change.id,))
+
+
+@contextmanager
+def _transaction(db: apsw.Connection, begin: str, commit: str, rollback: str) -> Iterator[None]:
+    try:
+        db.execute(begin)  # Inside the try, so that Ctrl-C just after it cannot keep the lock.
+        yield
+        db.execute(commit)
+    except BaseException:
+        if db.in_transaction:  # After a full disk, SQLite has rolled back by itself.
+            db.execute(rollback)
+        raise

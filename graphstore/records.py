@@ -1,0 +1,153 @@
+"""What a store hands back: plain, immutable values that hold no connection.
+
+Times are UTC text, as `2026-02-01T09:00:00.000Z`.
+"""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
+
+NOTE_TYPE = "note"
+"""The type of an entity that exists only to hold a note."""
+
+CONVERSATION_TYPE = "conversation"
+
+
+class Observation(NamedTuple):
+    """A text, stored once. `ref_count` says how many facts link to it; 0 is an orphan."""
+
+    id: int
+    content: str
+    ref_count: int
+    created_at: str | None
+    created_zone: str
+    updated_at: str | None
+    updated_zone: str | None
+
+
+class Fact(NamedTuple):
+    """One entity's copy of an observation. A note has a `note_id`, and a turn has a `role`."""
+
+    link_id: int
+    entity: str
+    content: str
+    observation_id: int
+    created_at: str | None = None
+    note_id: str | None = None
+    title: str | None = None
+    kind: str | None = None
+    confidence: float | None = None
+    source: str | None = None
+    role: str | None = None
+    superseded_at: str | None = None
+    superseded_by: str | None = None
+    transient: bool = False
+    tags: tuple[str, ...] = ()
+    extra: Mapping[str, Any] = NO_EXTRA
+
+    @property
+    def id(self) -> str:
+        """What to call it when revising, superseding or forgetting it."""
+        return self.note_id or f"f{self.link_id}"
+
+
+class Entity(NamedTuple):
+    """`facts` holds the current ones in order, and is empty if they were not asked for."""
+
+    id: int
+    name: str
+    type: str
+    definition: str
+    definition_source: str | None
+    key: str | None
+    created_at: str | None
+    aliases: tuple[str, ...]
+    extra: Mapping[str, Any]
+    facts: tuple[Fact, ...] = ()
+
+    @property
+    def observations(self) -> list[str]:
+        return [fact.content for fact in self.facts]
+
+    @property
+    def observation_ids(self) -> list[int]:
+        return [fact.observation_id for fact in self.facts]
+
+
+class Relation(NamedTuple):
+    """Read as a sentence: source, type, target. An end may name no entity."""
+
+    id: int
+    source: str
+    type: str
+    target: str
+    note_id: str | None = None
+    retired_at: str | None = None
+    extra: Mapping[str, Any] = NO_EXTRA
+
+    def other_end(self, name: str) -> str:
+        return self.target if self.source == name else self.source
+
+
+class Observed(NamedTuple):
+    """What became of each text that was given to an entity."""
+
+    entity: str
+    created_entity: bool
+    added: list[Fact]
+    """Texts that are new to the store."""
+    linked: list[Fact]
+    """Texts that the store had, and that the entity now holds too, or holds again."""
+    existing: list[Fact]
+    """Texts that the entity already held."""
+
+
+class Deleted(NamedTuple):
+    """An entity as it was, and the relations that went with it."""
+
+    entity: Entity
+    relations: list[Relation]
+
+
+class Recycled(NamedTuple):
+    deleted: list[Observation]
+    held: list[Observation]
+    """Left alone, because an entity holds them."""
+    unknown: list[int]
+
+
+class Neighbourhood(NamedTuple):
+    """`distances` maps each name to its hops from the centre, nearest first, centre included."""
+
+    distances: dict[str, int]
+    relations: list[Relation]
+    truncated: bool
+
+
+class Change(NamedTuple):
+    """One committed operation. `size` counts the rows that it touched."""
+
+    id: int
+    at: str
+    zone: str
+    actor: str
+    operation: str
+    subject: str
+    undoes: int | None
+    snapshot: str | None
+    size: int
+
+
+def as_json(value: Any) -> Any:
+    """Records, and whatever holds them, as the dicts and lists of JSON."""
+    if isinstance(value, Fact):
+        return {"id": value.id} | {key: as_json(item) for key, item in value._asdict().items()}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return as_json(value._asdict())
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    return value

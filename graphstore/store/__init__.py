@@ -1,0 +1,27 @@
+"""The facade. Each module here holds one family of verbs; the work is done further down."""
+
+from graphstore.store.entities import EntityVerbs
+from graphstore.store.files import FileVerbs
+from graphstore.store.history import HistoryVerbs
+from graphstore.store.memory import MemoryVerbs
+from graphstore.store.observations import ObservationVerbs
+from graphstore.store.relations import RelationVerbs
+from graphstore.store.search import SearchVerbs
+from graphstore.store.upkeep import UpkeepVerbs
+
+
+class Store(
+    EntityVerbs,
+    ObservationVerbs,
+    RelationVerbs,
+    SearchVerbs,
+    MemoryVerbs,
+    HistoryVerbs,
+    FileVerbs,
+    UpkeepVerbs,
+):
+    """A knowledge graph in one SQLite file, safe to share between threads and processes.
+
+    Every verb is one transaction: it is on disk when it returns, and if it raises a
+    GraphstoreError it has changed nothing.
+    """

@@ -1,0 +1,162 @@
+"""Opening a store, and the two blocks that every verb runs in."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from graphstore.database import Connection, Database
+from graphstore.errors import InvalidInput, StorageError, quote
+from graphstore.location import Location
+from graphstore.search import Searcher
+from graphstore.validation import check_name, refuse_secrets
+
+if TYPE_CHECKING:
+    from graphstore.memory.slots import LLM, Extractor
+    from graphstore.search import Embedder, Reranker
+    from graphstore.sync import Mirror
+
+
+class StoreBase:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | Location,
+        *,
+        create: bool = True,
+        read_only: bool = False,
+        mirror: str | os.PathLike[str] | None = None,
+        actor: str = "library",
+        allow_secrets: bool = False,
+        durable: bool = True,
+        timeout: float = 300,
+        embedder: "Embedder | None" = None,
+        reranker: "Reranker | None" = None,
+        extractor: "Extractor | None" = None,
+        llm: "LLM | None" = None,
+    ) -> None:
+        """Open the store at a path, at what `graphstore.locate()` found, or in ":memory:".
+
+        Args:
+            create: Make the file and its folders if they are missing.
+            read_only: Refuse every write.
+            mirror: A JSONL file to keep in step with the store.
+            actor: Who the change log says made the changes.
+            allow_secrets: Store text that looks like a credential instead of refusing it.
+            durable: Sync each write to disk. Without it, a power cut can lose the last ones.
+            timeout: Seconds to wait for another writer before raising Busy.
+            embedder: Turns text into vectors, in place of the model that the store names.
+            reranker: Reorders the best results of each search.
+            extractor: Finds relations in notes, in place of the built-in rules.
+            llm: Judges likely duplicates in `consolidate`.
+        """
+        self.location = _resolve(path, mirror)
+        self.read_only = read_only
+        self._actor = actor
+        self._allow_secrets = allow_secrets
+        self._extractor = extractor
+        self._llm = llm
+        file = _prepare(self.location.database, create) if self.location else None
+        self._database = Database(file, timeout=timeout, durable=durable)
+        self._searcher = Searcher(self._database, embedder=embedder, reranker=reranker)
+        self._mirror: Mirror | None = None
+        if self.location and self.location.mirror:
+            from graphstore import sync
+
+            self._mirror = sync.Mirror(self._database, self.location)
+
+    def close(self) -> None:
+        """Write the mirror if it is behind, and release the file."""
+        try:
+            self._searcher.close()
+            if self._mirror:
+                self._mirror.close()
+        finally:
+            self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def transaction(
+        self, operation: str = "transaction", *, actor: str | None = None
+    ) -> Iterator[Self]:
+        """Group writes: they commit together or not at all, and are undone as one change."""
+        with self._changing(operation, actor=actor):
+            yield self
+
+    @contextmanager
+    def reading(self) -> Iterator[Self]:
+        """Group reads, so that all of them see the store as it was at the first."""
+        self._before_call()
+        if not self._database.in_use:
+            self._searcher.refresh()
+        with self._database.read():
+            yield self
+
+    def flush(self) -> None:
+        """Bring the mirror up to date now. The database needs no flushing."""
+        if self._mirror:
+            self._mirror.flush()
+
+    def take_notices(self) -> list[str]:
+        """What the user should hear about the mirror, such as an outside deletion. Said once."""
+        return self._mirror.take_notices() if self._mirror else []
+
+    def _before_call(self) -> None:
+        if self._mirror and not self._database.in_use:
+            self._mirror.pull()
+
+    def _reading(self) -> AbstractContextManager[Connection]:
+        self._before_call()
+        return self._database.read()
+
+    @contextmanager
+    def _changing(
+        self, operation: str, *about: str, storing: Any = (), actor: str | None = None
+    ) -> Iterator[Connection]:
+        """One logged write. `about` is the name or relation ends, and `storing` any new values."""
+        self._require_writable()
+        check_name("A name", *about)
+        if not self._allow_secrets:
+            refuse_secrets(storing)
+        self._before_call()
+        outermost = self._database.open_change is None
+        subject = "→".join(map(quote, about))
+        with self._database.change(operation, actor or self._actor, subject) as db:
+            yield db
+            if outermost:
+                self._searcher.catch_up(db)
+        if outermost and self._mirror:
+            self._mirror.changed()
+
+    def _require_writable(self) -> None:
+        if self.read_only:
+            raise InvalidInput("This store was opened read-only.")
+
+
+def _resolve(
+    path: str | os.PathLike[str] | Location, mirror: str | os.PathLike[str] | None
+) -> Location | None:
+    if path == ":memory:":
+        if mirror:
+            raise InvalidInput("A store in memory cannot have a mirror; give it a path.")
+        return None
+    if not isinstance(path, Location):
+        path = Location(Path(path).expanduser(), "named by the program", named=True)
+    return path._replace(mirror=Path(mirror).expanduser().absolute()) if mirror else path
+
+
+def _prepare(path: Path, create: bool) -> Path:
+    try:
+        if create:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        elif not path.exists():
+            raise StorageError(f"There is no store at {path}.")
+        # Connections open later, perhaps after the program has changed its working folder.
+        return path.resolve()
+    except OSError as error:
+        raise StorageError(f"Cannot use the folder of {path}: {error.strerror}.") from error

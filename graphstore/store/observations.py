@@ -1,0 +1,85 @@
+"""Verbs on what entities hold: by entity and text, or by the id of the shared observation."""
+
+from collections.abc import Iterable
+
+from graphstore.errors import NotFound, quote
+from graphstore.graph import entities, facts, observations
+from graphstore.memory import notes
+from graphstore.records import Fact, Observation, Observed, Recycled
+from graphstore.store.base import StoreBase
+from graphstore.validation import as_ids, as_names, as_texts, check_count, check_text
+
+
+class ObservationVerbs(StoreBase):
+    def observe(self, name: str, *texts: str) -> Observed:
+        """Give texts to an entity that exists. One that the store has is shared, not copied."""
+        checked = as_texts("observations", texts)
+        with self._changing("observe", name, storing=checked) as db:
+            entities.require(db, name)
+            return facts.add(db, name, checked)
+
+    def link(self, name: str, *observation_ids: int) -> Observed:
+        """Give an entity observations that the store has, by id."""
+        ids = dict.fromkeys(as_ids(observation_ids))
+        with self._changing("link", name) as db:
+            entities.require(db, name)
+            return facts.link(db, name, [(key, observations.get(db, key).content) for key in ids])
+
+    def edit(self, name: str, old: str, new: str) -> Fact:
+        """Change a text for this entity alone: other holders keep the original."""
+        check_text("An observation", old, new)
+        with self._changing("edit", name, storing=new) as db:
+            entities.require(db, name)
+            held = facts.current_with_text(db, name, old)
+            if not held:
+                raise NotFound(f"{quote(name)} does not hold the observation {quote(old)}.")
+            return notes.revise(db, held[0], new, self._extractor)
+
+    def edit_observation(self, observation_id: int, text: str) -> Observation:
+        """Change a text for every entity that holds it."""
+        check_count(observation_id=observation_id)
+        check_text("An observation", text)
+        with self._changing("edit_observation", storing=text) as db:
+            return observations.edit(db, observation_id, text)
+
+    def unobserve(self, name: str, *texts: str) -> list[Fact]:
+        """Take texts from one entity, and return those that it held. Others keep theirs."""
+        checked = dict.fromkeys(as_texts("observations", texts))
+        with self._changing("unobserve", name) as db:
+            entities.require(db, name)
+            held = [fact for text in checked for fact in facts.current_with_text(db, name, text)]
+            facts.remove(db, held)
+            return held
+
+    def unlink(self, observation_id: int, names: Iterable[str] | None = None) -> list[Fact]:
+        """Take an observation from the named entities, or from all, and return what was taken."""
+        check_count(observation_id=observation_id)
+        chosen = None if names is None else set(as_names("names", names))
+        with self._changing("unlink") as db:
+            observations.get(db, observation_id)
+            held = facts.of_observation(db, observation_id)
+            taken = [fact for fact in held if chosen is None or fact.entity in chosen]
+            facts.remove(db, taken)
+            return taken
+
+    def observations(self, ids: Iterable[int] | None = None) -> list[Observation]:
+        """These, in this order and without unknown ones; or else all, orphans included."""
+        with self._reading() as db:
+            return observations.every(db) if ids is None else observations.by_ids(db, as_ids(ids))
+
+    def holders(self, observation_id: int) -> list[str]:
+        """The names of the entities that hold an observation."""
+        check_count(observation_id=observation_id)
+        with self._reading() as db:
+            return observations.holders(db, observation_id)
+
+    def orphans(self) -> list[Observation]:
+        """Observations that nobody holds. They stay until they are recycled."""
+        with self._reading() as db:
+            return observations.orphans(db)
+
+    def recycle(self, ids: Iterable[int] | None = None, *, force: bool = False) -> Recycled:
+        """Delete these orphans, or all of them. `force` also deletes ids that are held."""
+        with self._changing("recycle") as db:
+            chosen = [o.id for o in observations.orphans(db)] if ids is None else as_ids(ids)
+            return observations.recycle(db, chosen, force=force)

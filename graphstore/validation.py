@@ -1,0 +1,91 @@
+"""The checks that every value passes on its way into a store."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from graphstore import limits
+from graphstore.errors import InvalidInput, LimitExceeded, SecretRefused
+from graphstore.secrets import find_secrets
+
+T = TypeVar("T")
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def without_surrogates(text: str) -> str:
+    """The text with U+FFFD for each lone surrogate, which UTF-8 cannot hold."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def check_text(what: str, *values: object, limit: int = limits.TEXT_CHARACTERS) -> None:
+    """Raise unless each value is storable text. `what` starts the message: "A name"."""
+    for value in values:
+        if not isinstance(value, str):
+            raise InvalidInput(f"{what} must be text, not {type(value).__name__}.")
+        if len(value) > limit:
+            raise LimitExceeded(
+                f"{what} has {len(value):,} characters, and the limit is {limit:,}."
+            )
+        if not value.isascii() and _SURROGATE.search(value):
+            raise InvalidInput(f"{what} is not valid Unicode: it holds a lone surrogate.")
+
+
+def check_name(what: str, *values: object) -> None:
+    check_text(what, *values, limit=limits.NAME_CHARACTERS)
+
+
+def check_count(**values: object) -> None:
+    """Raise unless each value is a whole number from 0 up, or None."""
+    for what, value in values.items():
+        if value is None:
+            continue
+        if not isinstance(value, int) or not 0 <= value <= limits.LARGEST_ID:
+            raise InvalidInput(f"{what} must be a whole number from 0 to {limits.LARGEST_ID}.")
+
+
+def as_list(what: str, values: Iterable[T]) -> list[T]:
+    """The values as a list. One string is refused, since it would be taken letter by letter."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{what} must be a list, not {type(values).__name__}.")
+    return list(values)
+
+
+def as_names(what: str, values: Iterable[str]) -> list[str]:
+    names = as_list(what, values)
+    check_name(f"Each of the {what}", *names)
+    return names
+
+
+def as_texts(what: str, values: Iterable[str]) -> list[str]:
+    texts = as_list(what, values)
+    check_text(f"Each of the {what}", *texts)
+    return texts
+
+
+def as_ids(values: Iterable[int]) -> list[int]:
+    ids = as_list("ids", values)
+    if not all(isinstance(each, int) and abs(each) <= limits.LARGEST_ID for each in ids):
+        raise InvalidInput(f"An id must be a whole number up to {limits.LARGEST_ID}.")
+    return ids
+
+
+def strings_in(value: Any, depth: int = 0) -> Iterator[str]:
+    """Each string in a JSON value. One under a key comes as `key: value`, the way it reads."""
+    if depth > limits.JSON_DEPTH:
+        raise LimitExceeded(f"A value is nested past the limit of {limits.JSON_DEPTH} levels.")
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield f"{key}: {item}" if isinstance(item, str) else str(key)
+            if not isinstance(item, str):
+                yield from strings_in(item, depth + 1)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from strings_in(item, depth + 1)
+
+
+def refuse_secrets(*values: Any) -> None:
+    if rules := {rule for text in strings_in(values) for rule in find_secrets(text)}:
+        raise SecretRefused(sorted(rules))
