@@ -1,0 +1,133 @@
+"""Which store to open, and why."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from graphstore.errors import InvalidInput, quote
+
+PROJECT_FOLDER = ".graphstore"
+DATABASE_FILE = "memory.db"
+MIRROR_FILE = "memory.jsonl"
+CORE_FILE = "core.md"
+
+_ORIGINAL_FILES = {"memfs": "~/.memory/memory.jsonl", "python-memory": "~/.claude/memory.jsonl"}
+"""Where the servers that these tool sets replace keep their file when nothing is set."""
+
+_MIRROR_FORMATS = ("memfs", "server-memory", "python-memory")
+
+
+class Location(NamedTuple):
+    database: Path
+    reason: str
+    """Why this store, as a phrase: "named by --db"."""
+    named: bool = False
+    """The user typed this path, so a command that only reads must not create it."""
+    mirror: Path | None = None
+    mirror_format: str = "memfs"
+    """The format of a mirror that does not exist yet."""
+    project: Path | None = None
+    """The folder that holds `.graphstore/`."""
+
+    @property
+    def core_file(self) -> Path | None:
+        return self.project / PROJECT_FOLDER / CORE_FILE if self.project else None
+
+
+def locate(
+    db: str | None = None, *, tools: str | None = None, start: Path | None = None
+) -> Location:
+    """The first that applies: `db`, the environment, the tool set's file, a project, the default.
+
+    `tools` is the name of an MCP tool set. `start` is where to look for a project, by default
+    the working folder.
+    """
+    for setting, value in (("--db", db), ("GRAPHSTORE_DB", os.environ.get("GRAPHSTORE_DB"))):
+        if value:
+            return _named(_expand(value, setting).absolute(), f"named by {setting}")
+    if value := os.environ.get("MEMORY_DIR"):
+        file = Path.home() / _expand(value, "MEMORY_DIR") / MIRROR_FILE
+        return _mirrored(file, "MEMORY_DIR names the folder of its mirror", tools, "memfs")
+    if value := os.environ.get("MEMORY_FILE_PATH"):
+        file = _anchored(_expand(value, "MEMORY_FILE_PATH"))
+        file = file / MIRROR_FILE if os.path.isdir(file) else file  # noqa: PTH112
+        return _mirrored(file, "MEMORY_FILE_PATH names its mirror", tools, "server-memory")
+    if tools in _ORIGINAL_FILES:
+        file = Path(_ORIGINAL_FILES[tools]).expanduser()
+        return _mirrored(file, f"its mirror is the default file of {tools}", tools, tools)
+    if project := find_project(start):
+        return in_project(project, f"the nearest {PROJECT_FOLDER} folder")
+    return Location(_data_folder() / DATABASE_FILE, "the default, in the user's data folder")
+
+
+def find_project(start: Path | None = None) -> Path | None:
+    """The nearest folder, at or above `start`, that holds `.graphstore/`."""
+    try:
+        start = (start or Path()).resolve()
+    except FileNotFoundError:  # The working folder has been deleted.
+        return None
+    return next((folder for folder in (start, *start.parents) if _is_project(folder)), None)
+
+
+def in_project(project: Path, reason: str) -> Location:
+    folder = project / PROJECT_FOLDER
+    return Location(folder / DATABASE_FILE, reason, mirror=folder / MIRROR_FILE, project=project)
+
+
+def _is_project(folder: Path) -> bool:
+    return os.path.isdir(folder / PROJECT_FOLDER)  # noqa: PTH112  Path.is_dir can raise.
+
+
+def _named(path: Path, reason: str) -> Location:
+    """A project can be named by its folder, its `.graphstore/` or its database."""
+    for tail in ((), (PROJECT_FOLDER,), (PROJECT_FOLDER, DATABASE_FILE)):
+        project = Path(*path.parts[: len(path.parts) - len(tail)])
+        if project.joinpath(*tail) == path and _is_project(project):
+            return in_project(project, reason)
+    return Location(path, reason, named=True)
+
+
+def _mirrored(file: Path, reason: str, tools: str | None, usual_format: str) -> Location:
+    """The database is kept apart, since a synced folder is no safe place for a live one."""
+    from hashlib import sha256
+
+    real = Path(os.path.realpath(file))
+    if real.parts[-2:] == (PROJECT_FOLDER, MIRROR_FILE) and _is_project(real.parents[1]):
+        return in_project(real.parents[1], reason)
+    database = _data_folder() / "mirrored" / f"{sha256(bytes(real)).hexdigest()[:24]}.db"
+    new_format = tools if tools in _MIRROR_FORMATS else usual_format
+    return Location(database, reason, mirror=file, mirror_format=new_format)
+
+
+def _data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("graphstore", appauthor=False)
+
+
+def _anchored(path: Path) -> Path:
+    """A client with no working folder to offer starts its servers in the root."""
+    if path.is_absolute():
+        return path
+    here = Path.cwd()
+    return (Path.home() if here == here.parent else here) / path
+
+
+def _expand(value: str, setting: str) -> Path:
+    """Do what a shell or the client should have done, and refuse what is left over."""
+    if re.search("[\x00-\x1f]", value):
+        raise InvalidInput(
+            f"{setting} holds a control character: {quote(value)}; in JSON, write a path with "
+            "forward slashes or doubled backslashes."
+        )
+    if value == ":memory:":
+        raise InvalidInput(f"{setting} must name a file; only the library keeps a store in memory.")
+    text = os.path.expandvars(value.replace("${userHome}", "~").replace("${env:", "${"))
+    if unknown := re.search(r"\$\{[^}]*\}?", text):
+        raise InvalidInput(
+            f"{setting} holds {quote(unknown[0])}, which nothing has expanded; write the full path."
+        )
+    if text.startswith("~\\"):
+        text = text.replace("\\", "/")
+    return Path(os.path.expanduser(text))  # noqa: PTH111  Path.expanduser raises on `~name`.
