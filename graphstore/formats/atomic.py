@@ -36,7 +36,7 @@ def replacing(
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             if old:
                 _inherit(draft, old)
             yield file

@@ -1,0 +1,10 @@
+"""Two versions of a document, made one."""
+
+
+def keep_both(first: str, second: str, base: str = "") -> str:
+    """The first text, followed by the lines that only the second has added to the base."""
+    if first == base:
+        return second
+    known = {*first.splitlines(), *base.splitlines()}
+    added = [line for line in second.splitlines() if line.strip() and line not in known]
+    return "\n".join([first.rstrip("\n"), "", *added, ""]).lstrip("\n") if added else first
