@@ -12,9 +12,12 @@ from graphstore.errors import (
     UnknownEntity,
 )
 from graphstore.location import Location, locate
+from graphstore.memory.briefing import Briefing
+from graphstore.memory.slots import LLM, Extractor, Mention
 from graphstore.records import (
     Change,
     Deleted,
+    Difference,
     Entity,
     Fact,
     Neighbourhood,
@@ -24,25 +27,32 @@ from graphstore.records import (
     Relation,
 )
 from graphstore.store import Store
+from graphstore.store.notes import Remembered
 from graphstore.version import __version__
 
 __all__ = [
+    "LLM",
+    "Briefing",
     "Busy",
     "Change",
     "Conflict",
     "Deleted",
+    "Difference",
     "Entity",
+    "Extractor",
     "Fact",
     "GraphstoreError",
     "InvalidInput",
     "LimitExceeded",
     "Location",
+    "Mention",
     "Neighbourhood",
     "NotFound",
     "Observation",
     "Observed",
     "Recycled",
     "Relation",
+    "Remembered",
     "SecretRefused",
     "StorageError",
     "Store",

@@ -4,15 +4,14 @@ import json
 from collections.abc import Sequence
 
 from graphstore.secrets import redact
+from graphstore.wording import shorten
 
 _QUOTED_CHARACTERS = 80
 
 
 def quote(text: str) -> str:
     """Users' text made fit for a message: short, on one line, and without secrets."""
-    shown = redact(text[: _QUOTED_CHARACTERS * 20])
-    if len(shown) > _QUOTED_CHARACTERS:
-        shown = shown[:_QUOTED_CHARACTERS] + "…"
+    shown = shorten(redact(text[: _QUOTED_CHARACTERS * 20]), _QUOTED_CHARACTERS)
     return json.dumps(shown, ensure_ascii=False).encode(errors="replace").decode()
 
 

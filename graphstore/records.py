@@ -14,6 +14,12 @@ NOTE_TYPE = "note"
 
 CONVERSATION_TYPE = "conversation"
 
+MENTIONS = "mentions"
+"""The type of a relation from a note's entity to one that the note names."""
+
+SUPERSEDES = "supersedes"
+"""The type of a relation whose target `consolidate` retires."""
+
 
 class Observation(NamedTuple):
     """A text, stored once. `ref_count` says how many facts link to it; 0 is an orphan."""
@@ -127,7 +133,7 @@ class Neighbourhood(NamedTuple):
 
 
 class Change(NamedTuple):
-    """One committed operation. `size` counts the rows that it touched."""
+    """One committed operation, or a snapshot: who, when and what."""
 
     id: int
     at: str
@@ -137,7 +143,19 @@ class Change(NamedTuple):
     subject: str
     undoes: int | None
     snapshot: str | None
-    size: int
+
+    @property
+    def headline(self) -> str:
+        return f"{self.operation} {self.subject}".rstrip()
+
+
+class Difference(NamedTuple):
+    """One thing at two points in history, in words. None means that it did not exist."""
+
+    what: str
+    """entity, fact, observation, relation, document or record."""
+    before: str | None
+    after: str | None
 
 
 def as_json(value: Any) -> Any:

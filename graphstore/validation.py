@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from graphstore import limits
-from graphstore.errors import InvalidInput, LimitExceeded, SecretRefused
+from graphstore.errors import InvalidInput, LimitExceeded, SecretRefused, quote
 from graphstore.secrets import find_secrets
 
 T = TypeVar("T")
@@ -42,6 +42,12 @@ def check_count(**values: object) -> None:
             continue
         if not isinstance(value, int) or not 0 <= value <= limits.LARGEST_ID:
             raise InvalidInput(f"{what} must be a whole number from 0 to {limits.LARGEST_ID}.")
+
+
+def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
+    """Raise unless the value is one of the choices, or None."""
+    if value is not None and value not in (allowed := list(choices)):
+        raise InvalidInput(f"{what} must be one of {', '.join(allowed)}, not {quote(str(value))}.")
 
 
 def as_list(what: str, values: Iterable[T]) -> list[T]:

@@ -27,3 +27,11 @@ def stock_sql(db, *statements):
     if done.returncode:
         raise RuntimeError(done.stderr.splitlines()[-1])
     return json.loads(done.stdout)
+
+
+def contents(store):
+    return {entity.name: entity.observations for entity in store.entities()}
+
+
+def triples(store):
+    return [(relation.source, relation.type, relation.target) for relation in store.relations()]

@@ -1,12 +1,14 @@
 """What every command that works on a store shares: finding it, opening it and replying."""
 
+import json
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import click
 
-from graphstore import Store
+from graphstore import InvalidInput, Store, limits
 from graphstore.cli.output import Reply, emit, say
 from graphstore.location import Location, locate
 
@@ -20,6 +22,17 @@ _secrets_option = click.option(
 def find_store(db: str | None, tools: str | None = None) -> Location:
     """`db` is the command's own --db, which wins over one given before the command."""
     return locate(db or click.get_current_context().find_root().params.get("db"), tools=tools)
+
+
+def text_argument(text: str) -> str:
+    """The argument, or all of standard input if it is "-"."""
+    if text != "-":
+        return text
+    data = sys.stdin.buffer.read(4 * limits.TEXT_CHARACTERS + 4)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise InvalidInput("Standard input is not UTF-8 or UTF-16 text.") from None
 
 
 def with_store(

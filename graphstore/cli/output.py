@@ -56,6 +56,8 @@ def dim(text: str) -> str:
 
 def fact_line(fact: Fact) -> str:
     details = [fact.id, fact.role, fact.kind, *(f"#{tag}" for tag in fact.tags)]
+    if fact.superseded_at:
+        details.append(f"(superseded by {fact.superseded_by})")
     return f"  - {block(fact.content, '    ')}  {dim(' '.join(filter(None, details)))}"
 
 

@@ -7,6 +7,14 @@ a second copy of SQLite, or any `open()` and `close()` of the file, silently dro
 from apsw import Connection
 
 from graphstore.database.transactions import Database, OpenChange
-from graphstore.database.values import from_json, scalar, to_json
+from graphstore.database.values import from_json, read_only_query, scalar, to_json
 
-__all__ = ["Connection", "Database", "OpenChange", "from_json", "scalar", "to_json"]
+__all__ = [
+    "Connection",
+    "Database",
+    "OpenChange",
+    "from_json",
+    "read_only_query",
+    "scalar",
+    "to_json",
+]

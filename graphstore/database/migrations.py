@@ -25,13 +25,15 @@ def migrate(db: apsw.Connection, timeout: float) -> None:
     """Create or upgrade the schema. A file that is not ours to change is left untouched."""
     known = scripts()
     version = _version(db, len(known))
+    if db.filename and version == 0:
+        with suppress(PermissionError):  # Someone else made the file, and chose its mode.
+            Path(db.filename).chmod(0o600)
+    # A backup is not in WAL mode, and can be read as it is where it cannot be written.
+    if db.filename and db.pragma("journal_mode") != "wal":
+        with suppress(apsw.ReadOnlyError):
+            _switch_to_wal(db, timeout)
     if version == len(known):
         return
-    if db.filename:
-        if version == 0:
-            with suppress(PermissionError):  # Someone else made the file, and chose its mode.
-                Path(db.filename).chmod(0o600)
-        _switch_to_wal(db, timeout)
     with db:
         # Another process may have done some or all of it while we waited for the lock.
         for script in known[_version(db, len(known)) :]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import apsw
@@ -58,6 +58,13 @@ class Database:
     def close(self) -> None:
         self._pool.close()
 
+    def refuse_own_file(self, path: Path) -> None:
+        """Call this before opening a path that the user gave: opening ours would drop its locks."""
+        for suffix in ("", "-wal", "-shm") if self.path else ():
+            own = Path(f"{self.path}{suffix}")
+            if path.resolve() == own or (path.exists() and own.exists() and path.samefile(own)):
+                raise InvalidInput(f"{path} is the store itself; name another file.")
+
     @property
     def in_use(self) -> bool:
         """Whether this thread is inside one of the blocks below."""
@@ -110,14 +117,22 @@ class Database:
                 raise InvalidInput("A write cannot start inside `reading()`; use `transaction()`.")
             try:
                 self._thread.writing = True
-                if not wait:
-                    db.set_busy_handler(None)
-                with _transaction(db, "BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"):
+                with (
+                    nullcontext() if wait else self.waiting(db, 0),
+                    _transaction(db, "BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"),
+                ):
                     yield db
             finally:
                 self._thread.writing = False
-                if not wait:
-                    db.set_busy_handler(Patience(self._timeout))
+
+    @contextmanager
+    def waiting(self, db: apsw.Connection, seconds: float) -> Iterator[None]:
+        """Wait this long for locks, instead of the store's timeout."""
+        db.set_busy_handler(Patience(seconds))
+        try:
+            yield
+        finally:
+            db.set_busy_handler(Patience(self._timeout))
 
     @contextmanager
     def change(self, operation: str, actor: str, subject: str = "") -> Iterator[apsw.Connection]:
@@ -138,6 +153,13 @@ class Database:
             finally:
                 self._thread.change = None
             _close_change(db, change)
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[apsw.Connection]:
+        """A write that is always rolled back, to see what it would do."""
+        undo = "ROLLBACK TO rehearsal; RELEASE rehearsal"
+        with self.write() as db, _transaction(db, "SAVEPOINT rehearsal", undo, undo):
+            yield db
 
 
 def _close_change(db: apsw.Connection, change: OpenChange) -> None:

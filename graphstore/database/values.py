@@ -17,6 +17,24 @@ def scalar(db: apsw.Connection, sql: str, bindings: Any = None) -> Any:
     return rows[0][0] if rows else None
 
 
+def read_only_query(db: apsw.Connection, sql: str, bindings: Any) -> list[dict[str, Any]]:
+    """The rows of a caller's own SQL, by column name."""
+
+    def allow(cursor: apsw.Cursor, *_: Any) -> bool:
+        # BEGIN, COMMIT and ATTACH count as read-only too, but give no columns.
+        if not (cursor.is_readonly and cursor.get_description()):
+            raise InvalidInput("`sql` runs only queries that read; write with the store's verbs.")
+        return True
+
+    cursor = db.cursor()
+    cursor.exec_trace = allow
+    try:
+        rows = cursor.execute(sql, bindings)
+        return [{c[0]: v for c, v in zip(rows.get_description(), row, strict=True)} for row in rows]
+    except (apsw.SQLError, apsw.BindingsError, KeyError, TypeError) as error:
+        raise InvalidInput(f"The query failed: {error}.") from error
+
+
 def to_json(value: Any) -> str:
     """JSON for a column, or to pass a whole list as one parameter to `json_each`."""
     try:

@@ -18,6 +18,10 @@ _FROM_LINK = """
     links CROSS JOIN entities ON entities.id = links.entity_id
     CROSS JOIN observations ON observations.id = links.observation_id
 """
+_FROM_ENTITY = """
+    entities CROSS JOIN links ON links.entity_id = entities.id
+    CROSS JOIN observations ON observations.id = links.observation_id
+"""
 # Starting from the text keeps the cost the same however much the entity holds.
 _FROM_TEXT = """
     entities CROSS JOIN observations
@@ -25,7 +29,9 @@ _FROM_TEXT = """
 """
 
 
-def select(db: Connection, where: str, bindings: Any = None, tables: str = _FROM_LINK) -> list[Fact]:
+def select(
+    db: Connection, where: str, bindings: Any = None, tables: str = _FROM_LINK
+) -> list[Fact]:
     """Facts, superseded ones included, by a clause on `links`, `entities` and `observations`."""
     rows: Iterable[Any] = db.execute(f"SELECT {_COLUMNS} FROM {tables} WHERE {where}", bindings)
     return [
@@ -52,6 +58,11 @@ def of_entities(db: Connection, entity_ids: Collection[Any]) -> dict[str, list[F
     ):
         held[fact.entity].append(fact)
     return held
+
+
+def ever_held(db: Connection, entity: str) -> list[Fact]:
+    """An entity's facts in order, superseded ones included."""
+    return select(db, "name = ? ORDER BY position", (entity,), _FROM_ENTITY)
 
 
 def by_link_ids(db: Connection, link_ids: Collection[int]) -> list[Fact]:
@@ -127,6 +138,32 @@ def edit(db: Connection, fact: Fact, text: str) -> Fact:
     """Change the text for this fact's entity alone."""
     db.execute("UPDATE facts SET content = ? WHERE rowid = ?", (text, fact.link_id))
     return (by_link_ids(db, [fact.link_id]) or with_text(db, fact.entity, text))[0]
+
+
+def move(db: Connection, fact: Fact, entity: str) -> None:
+    """Put a fact at the end of another entity. Where that has the text too, one copy stays."""
+    twins = [twin for twin in with_text(db, entity, fact.content) if not (fact.role or twin.role)]
+    # A current copy says more than a superseded one, and a note more than a bare text.
+    best = max([*twins, fact], key=lambda copy: (not copy.superseded_at, bool(copy.note_id)))
+    if best is not fact:
+        remove(db, [fact])
+        return
+    remove(db, twins)
+    db.execute(
+        """
+        UPDATE links SET (entity_id, position) = (
+            SELECT id, (SELECT coalesce(max(position), 0) + 1 FROM links AS held
+                        WHERE held.entity_id = entities.id)
+            FROM entities WHERE name = ?)
+        WHERE id = ?
+        """,
+        (entity, fact.link_id),
+    )
+
+
+def move_all(db: Connection, entity: str, into: str) -> None:
+    for fact in ever_held(db, entity):
+        move(db, fact, into)
 
 
 def remove(db: Connection, facts: Iterable[Fact]) -> None:

@@ -3,14 +3,13 @@
 from graphstore.database import Connection
 from graphstore.errors import InvalidInput, quote
 from graphstore.graph import entities, facts
-from graphstore.records import Entity
 
 
 def merge(db: Connection, name: str, into: str) -> None:
     gone, kept = (entities.get(db, each, with_facts=False) for each in (name, into))
     if gone.id == kept.id:
         raise InvalidInput(f"{quote(name)} cannot be merged into itself.")
-    move_facts(db, gone, kept)
+    facts.move_all(db, gone.name, kept.name)
     ends = {"gone": gone.name, "kept": kept.name}
     db.execute(
         """
@@ -38,24 +37,3 @@ def merge(db: Connection, name: str, into: str) -> None:
             "extra": {**gone.extra, **kept.extra},
         },
     )
-
-
-def move_facts(db: Connection, gone: Entity, kept: Entity) -> None:
-    """Append one entity's facts to another's. Where both have a text, one copy stays."""
-    own = "links.entity_id = ? ORDER BY position, links.id"
-    for fact in facts.select(db, own, (gone.id,)):
-        twins = [] if fact.role else facts.with_text(db, kept.name, fact.content)
-        if twins := [twin for twin in twins if not twin.role]:
-            # A current copy says more than a superseded one, and a note more than a bare text.
-            best = max([*twins, fact], key=lambda f: (not f.superseded_at, bool(f.note_id)))
-            if best is not fact:
-                continue
-            facts.remove(db, twins)
-        db.execute(
-            """
-            UPDATE links SET entity_id = :kept, position =
-                (SELECT coalesce(max(position), 0) + 1 FROM links WHERE entity_id = :kept)
-            WHERE id = :link
-            """,
-            {"kept": kept.id, "link": fact.link_id},
-        )

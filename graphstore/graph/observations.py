@@ -25,7 +25,8 @@ def every(db: Connection) -> list[Observation]:
     return _select(
         db,
         """ref_count = 0 OR EXISTS (
-            SELECT 1 FROM links WHERE observation_id = observations.id AND superseded_at IS NULL)""",
+            SELECT 1 FROM links
+            WHERE observation_id = observations.id AND superseded_at IS NULL)""",
     )
 
 

@@ -1,6 +1,7 @@
 """Walking the relations, one query for each step outwards."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 from graphstore.database import Connection
 from graphstore.graph import entities, relations
@@ -25,7 +26,7 @@ class _Walk:
     ) -> None:
         if not relations.is_an_end(db, start):
             entities.require(db, start)
-        self._read = lambda names: relations.read(db, names, direction=direction, types=types)
+        self._read = partial(relations.read, db, direction=direction, types=types)
         self._follow = follow
         self.frontier = [start]
         self.reached_by: dict[str, Relation | None] = {start: None}

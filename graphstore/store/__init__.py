@@ -4,6 +4,7 @@ from graphstore.store.entities import EntityVerbs
 from graphstore.store.files import FileVerbs
 from graphstore.store.history import HistoryVerbs
 from graphstore.store.memory import MemoryVerbs
+from graphstore.store.notes import NoteVerbs
 from graphstore.store.observations import ObservationVerbs
 from graphstore.store.relations import RelationVerbs
 from graphstore.store.search import SearchVerbs
@@ -14,8 +15,9 @@ class Store(
     EntityVerbs,
     ObservationVerbs,
     RelationVerbs,
-    SearchVerbs,
+    NoteVerbs,
     MemoryVerbs,
+    SearchVerbs,
     HistoryVerbs,
     FileVerbs,
     UpkeepVerbs,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,12 +11,17 @@ from graphstore.database import Connection, Database
 from graphstore.errors import InvalidInput, StorageError, quote
 from graphstore.location import Location
 from graphstore.search import Searcher
-from graphstore.validation import check_name, refuse_secrets
+from graphstore.secrets import redact
+from graphstore.validation import check_name, refuse_secrets, without_surrogates
+from graphstore.wording import shorten
 
 if TYPE_CHECKING:
     from graphstore.memory.slots import LLM, Extractor
     from graphstore.search import Embedder, Reranker
     from graphstore.sync import Mirror
+
+_ACTOR_CHARACTERS = 100
+_acting_as: ContextVar[str | None] = ContextVar("actor", default=None)
 
 
 class StoreBase:
@@ -52,7 +58,7 @@ class StoreBase:
         """
         self.location = _resolve(path, mirror)
         self.read_only = read_only
-        self._actor = actor
+        self._default_actor = actor
         self._allow_secrets = allow_secrets
         self._extractor = extractor
         self._llm = llm
@@ -81,12 +87,20 @@ class StoreBase:
         self.close()
 
     @contextmanager
-    def transaction(
-        self, operation: str = "transaction", *, actor: str | None = None
-    ) -> Iterator[Self]:
+    def transaction(self, operation: str = "transaction") -> Iterator[Self]:
         """Group writes: they commit together or not at all, and are undone as one change."""
-        with self._changing(operation, actor=actor):
+        check_name("An operation", operation)
+        with self._changing(operation):
             yield self
+
+    @contextmanager
+    def acting_as(self, actor: str) -> Iterator[Self]:
+        """Log the changes that this thread or task makes inside the block under another name."""
+        token = _acting_as.set(shorten(redact(without_surrogates(actor)), _ACTOR_CHARACTERS))
+        try:
+            yield self
+        finally:
+            _acting_as.reset(token)
 
     @contextmanager
     def reading(self) -> Iterator[Self]:
@@ -106,6 +120,10 @@ class StoreBase:
         """What the user should hear about the mirror, such as an outside deletion. Said once."""
         return self._mirror.take_notices() if self._mirror else []
 
+    @property
+    def _actor(self) -> str:
+        return _acting_as.get() or self._default_actor
+
     def _before_call(self) -> None:
         if self._mirror and not self._database.in_use:
             self._mirror.pull()
@@ -115,23 +133,28 @@ class StoreBase:
         return self._database.read()
 
     @contextmanager
-    def _changing(
-        self, operation: str, *about: str, storing: Any = (), actor: str | None = None
-    ) -> Iterator[Connection]:
+    def _changing(self, operation: str, *about: str, storing: Any = ()) -> Iterator[Connection]:
         """One logged write. `about` is the name or relation ends, and `storing` any new values."""
-        self._require_writable()
         check_name("A name", *about)
-        if not self._allow_secrets:
-            refuse_secrets(storing)
+        self._check_write(storing)
         self._before_call()
         outermost = self._database.open_change is None
         subject = "→".join(map(quote, about))
-        with self._database.change(operation, actor or self._actor, subject) as db:
+        with self._database.change(operation, self._actor, subject) as db:
             yield db
             if outermost:
                 self._searcher.catch_up(db)
         if outermost and self._mirror:
             self._mirror.changed()
+
+    def _check_write(self, storing: Any = ()) -> None:
+        self._require_writable()
+        if not self._allow_secrets:
+            refuse_secrets(storing)
+
+    def _require_no_transaction(self, verb: str) -> None:
+        if self._database.in_use:
+            raise InvalidInput(f"`{verb}` cannot be part of a transaction.")
 
     def _require_writable(self) -> None:
         if self.read_only:

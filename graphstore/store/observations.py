@@ -25,15 +25,17 @@ class ObservationVerbs(StoreBase):
             entities.require(db, name)
             return facts.link(db, name, [(key, observations.get(db, key).content) for key in ids])
 
-    def edit(self, name: str, old: str, new: str) -> Fact:
-        """Change a text for this entity alone: other holders keep the original."""
+    def edit(self, name: str, old: str, new: str, *, everywhere: bool = False) -> Fact:
+        """Change one of an entity's texts. Other holders keep the original, unless `everywhere`."""
         check_text("An observation", old, new)
         with self._changing("edit", name, storing=new) as db:
             entities.require(db, name)
             held = facts.current_with_text(db, name, old)
             if not held:
                 raise NotFound(f"{quote(name)} does not hold the observation {quote(old)}.")
-            return notes.revise(db, held[0], new, self._extractor)
+            if everywhere:
+                observations.edit(db, held[0].observation_id, new)
+            return notes.revise(db, held[0], held[0]._replace(content=new), self._extractor)
 
     def edit_observation(self, observation_id: int, text: str) -> Observation:
         """Change a text for every entity that holds it."""

@@ -1,0 +1,205 @@
+"""Commands on entities, observations and relations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from graphstore import Entity, InvalidInput, NotFound, Observation, Relation, Store
+from graphstore.cli.common import with_store
+from graphstore.cli.output import Reply, block, bold, dim, fact_line, relation_line, say
+from graphstore.errors import UnknownEntity, quote
+from graphstore.records import as_json
+from graphstore.wording import count
+
+
+def _require_text(*values: str) -> None:
+    # An unset shell variable arrives as an empty argument.
+    if not all(value.strip() for value in values):
+        raise InvalidInput("A name or an observation cannot be blank.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("observations", nargs=-1)
+@click.option("-t", "--type", help="The entity's type, such as person or service.")
+@click.option("-d", "--definition", help="One line on what it is.")
+@click.option("--source", "definition_source", help="Where the definition comes from.")
+@with_store(creates=True, stores_text=True)
+def add(store: Store, name: str, observations: tuple[str, ...], **fields: Any) -> Reply:
+    """Create an entity, or add observations to one."""
+    _require_text(name, *observations)
+    with store.transaction("add"):
+        result = store.add(name, observations, **fields)
+        store.update(name, **fields)
+    had = f" (it already held {len(result.existing)})" if result.existing else ""
+    added = count(len(result.added) + len(result.linked), "observation")
+    done = f"Created {quote(name)} with" if result.created_entity else f"Gave {quote(name)}"
+    return Reply(result, message=f"{done} {added}{had}.")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--depth", default=1, type=click.IntRange(0), help="Hops of relations to show.")
+@with_store()
+def show(store: Store, name: str, depth: int) -> Reply:
+    """Show an entity with its facts and relations."""
+    with store.reading():
+        entity = store.entity(name)
+        relations = store.neighbours(name, depth=depth).relations
+    data = as_json(entity) | {"observations": entity.observations, "relations": relations}
+    return Reply(data, _entity_lines(entity, relations))
+
+
+def _heading(entity: Entity) -> str:
+    kind = dim(f" ({entity.type})") if entity.type else ""
+    return (
+        bold(entity.name)
+        + kind
+        + (f": {block(entity.definition, '  ')}" if entity.definition else "")
+    )
+
+
+def _entity_lines(entity: Entity, relations: list[Relation]) -> Iterator[str]:
+    yield _heading(entity)
+    if entity.definition_source:
+        yield dim(f"  source: {entity.definition_source}")
+    if entity.aliases:
+        yield dim(f"  also: {', '.join(entity.aliases)}")
+    yield from map(fact_line, entity.facts)
+    yield from (f"  {relation_line(relation)}" for relation in relations)
+
+
+@click.command()
+@click.option("-t", "--type", "types", multiple=True, help="Only entities of this type.")
+@click.option("-n", "--limit", type=click.IntRange(0), help="The most to list.")
+@with_store()
+def ls(store: Store, types: tuple[str, ...], limit: int | None) -> Reply:
+    """List the entities."""
+    found = store.entities(types=types or None, limit=limit, facts=False)
+    data = [{"name": e.name, "type": e.type, "definition": e.definition} for e in found]
+    return Reply(data, map(_heading, found), "" if found else "No entities.")
+
+
+@click.command()
+@click.argument("source")
+@click.argument("type")
+@click.argument("target")
+@click.option("--remove", is_flag=True, help="Delete the relation instead.")
+@with_store(creates=True, stores_text=True)
+def relate(store: Store, source: str, type: str, target: str, remove: bool) -> Reply:
+    """Relate two entities, as in: relate Billing writes_to Ledger."""
+    data = {"source": source, "type": type, "target": target}
+    if remove:
+        if not store.unrelate(source, type, target):
+            raise NotFound(f"There is no relation {' '.join(map(quote, data.values()))}.")
+        return Reply(data | {"removed": True}, message="Removed the relation.")
+    _require_text(source, type, target)
+    created = store.relate(source, type, target)
+    missing = store.missing([source, target])
+    for name, near in missing.items():
+        say(str(UnknownEntity(name, near)))
+    message = "Added the relation." if created else "That relation was already there."
+    return Reply(data | {"created": created, "missing": missing}, message=message)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("old")
+@click.argument("new")
+@click.option("--everywhere", is_flag=True, help="Change it for every entity that shares it.")
+@with_store(stores_text=True)
+def edit(store: Store, name: str, old: str, new: str, everywhere: bool) -> Reply:
+    """Change the text of an entity's observation.
+
+    Other entities that share it keep the old text. `add` changes a type or a definition.
+    """
+    _require_text(new)
+    fact = store.edit(name, old, new, everywhere=everywhere)
+    return Reply(fact, message=f"Changed it for {'every holder' if everywhere else quote(name)}.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("new_name")
+@with_store(stores_text=True)
+def rename(store: Store, name: str, new_name: str) -> Reply:
+    """Rename an entity. Its relations follow it."""
+    _require_text(new_name)
+    store.rename(name, new_name)
+    message = f"Renamed {quote(name)} to {quote(new_name)}."
+    return Reply({"name": new_name, "previous": name}, message=message)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("into")
+@with_store()
+def merge(store: Store, name: str, into: str) -> Reply:
+    """Merge the entity NAME into the entity INTO.
+
+    INTO gets its facts and relations, and keeps its name as an alias.
+    """
+    store.merge(name, into)
+    return Reply(
+        {"merged": name, "into": into}, message=f"Merged {quote(name)} into {quote(into)}."
+    )
+
+
+@click.command()
+@click.argument("name")
+@click.argument("observations", nargs=-1)
+@with_store()
+def rm(store: Store, name: str, observations: tuple[str, ...]) -> Reply:
+    """Delete an entity, or just the observations given."""
+    if not observations:
+        deleted = store.delete(name)
+        facts, relations = len(deleted.entity.facts), len(deleted.relations)
+        gone = f"{quote(name)}, with {count(facts, 'fact')} and {count(relations, 'relation')}"
+        return Reply(deleted, message=f"Deleted {gone}. `graphstore undo` brings it back.")
+    with store.transaction("rm"):
+        taken = store.unobserve(name, *observations)
+        if absent := set(observations) - {fact.content for fact in taken}:
+            raise NotFound(f"{quote(name)} does not hold the observation {quote(min(absent))}.")
+    return Reply(taken, message=f"Took {count(len(taken), 'observation')} from {quote(name)}.")
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@click.option("--directed", is_flag=True, help="Follow relations only from source to target.")
+@click.option("-t", "--type", "types", multiple=True, help="Follow only this type of relation.")
+@with_store()
+def path(store: Store, source: str, target: str, directed: bool, types: tuple[str, ...]) -> Reply:
+    """Find a shortest chain of relations between two entities."""
+    found = store.path(source, target, direction="out" if directed else "both", types=types or None)
+    data = {"found": found is not None, "relations": found or []}
+    nothing = f"No path leads from {quote(source)} to {quote(target)}."
+    return Reply(data, map(relation_line, found or ()), nothing if found is None else "")
+
+
+def _observation_line(observation: Observation) -> str:
+    return f"{dim(str(observation.id))}  {block(observation.content, '    ')}"
+
+
+@click.command()
+@with_store()
+def orphans(store: Store) -> Reply:
+    """List the observations that no entity holds."""
+    found = store.orphans()
+    return Reply(found, map(_observation_line, found), "" if found else "No orphans.")
+
+
+@click.command()
+@click.argument("ids", nargs=-1, type=int)
+@click.option("--force", is_flag=True, help="Delete these ids even where an entity holds them.")
+@with_store()
+def recycle(store: Store, ids: tuple[int, ...], force: bool) -> Reply:
+    """Delete the orphans with these ids, or all orphans."""
+    with store.transaction("recycle"):
+        result = store.recycle(ids or None, force=force)
+        if result.unknown:
+            raise NotFound(f"No observation has the id {result.unknown[0]}.")
+        if result.held:
+            raise InvalidInput(f"Observation {result.held[0].id} is held; --force deletes it.")
+    return Reply(result, message=f"Recycled {count(len(result.deleted), 'observation')}.")

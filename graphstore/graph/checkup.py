@@ -1,0 +1,93 @@
+"""Counting what a store holds, and checking that its rules have held."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from graphstore.database import Connection, Database, from_json, scalar
+from graphstore.errors import quote
+from graphstore.secrets import find_secrets
+from graphstore.wording import count
+
+_COUNTED = {
+    "entities": "entities",
+    "facts": "links WHERE superseded_at IS NULL",
+    "observations": "observations",
+    "orphans": "orphans",
+    "relations": "relations WHERE retired_at IS NULL",
+    "notes": "links WHERE note_id IS NOT NULL AND superseded_at IS NULL",
+    "superseded": "links WHERE superseded_at IS NOT NULL",
+    "changes": "changes WHERE id > 1",
+    "snapshots": "changes WHERE snapshot IS NOT NULL",
+}
+_TRUE_COUNT = "(SELECT count(*) FROM links WHERE observation_id = observations.id)"
+_BROKEN_LINK = """entity_id NOT IN (SELECT id FROM entities)
+    OR observation_id NOT IN (SELECT id FROM observations)"""
+
+
+def counts(db: Connection) -> dict[str, int]:
+    return {name: scalar(db, f"SELECT count(*) FROM {rows}") for name, rows in _COUNTED.items()}
+
+
+def problems(db: Connection) -> list[str]:
+    found = [
+        f"SQLite reports: {line}"
+        for (line,) in db.execute("SELECT * FROM pragma_integrity_check(20)")
+        if line != "ok"
+    ]
+    found += [f"The {kind} {name} is missing." for kind, name, _ in _missing_from_schema(db)]
+    if wrong := scalar(db, f"SELECT count(*) FROM observations WHERE ref_count <> {_TRUE_COUNT}"):
+        found.append(f"The reference count is wrong for {count(wrong, 'observation')}.")
+    if broken := scalar(db, f"SELECT count(*) FROM links WHERE {_BROKEN_LINK}"):
+        found.append(f"The entity or the observation is missing for {count(broken, 'link')}.")
+    return found
+
+
+def repair(db: Connection) -> None:
+    for _, _, sql in _missing_from_schema(db):
+        db.execute(sql)
+    db.execute(
+        f"""
+        REINDEX;
+        DELETE FROM links WHERE {_BROKEN_LINK};
+        UPDATE observations SET ref_count = {_TRUE_COUNT} WHERE ref_count <> {_TRUE_COUNT};
+        """
+    )
+
+
+def _missing_from_schema(db: Connection) -> list[Any]:
+    """Tools that rebuild a table drop its triggers without a word. Additions do no harm."""
+    listing = "SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL"
+    present = {name for _, name, _ in db.execute(listing)}
+    pristine = Database(None)
+    try:
+        with pristine.read() as fresh:
+            return [row for row in fresh.execute(listing) if row[1] not in present]
+    finally:
+        pristine.close()
+
+
+def secrets(db: Connection) -> list[str]:
+    """Where the store holds what looks like a credential, and which rule says so."""
+    found = []
+    rows: Iterable[Any] = db.execute("SELECT table_name, row_id, image FROM row_images")
+    for table, row_id, image in rows:
+        row = from_json(image)
+        if rules := find_secrets("\n".join(v for v in row.values() if isinstance(v, str))):
+            found.append(f"{_place(db, table, row_id, row)}: {', '.join(rules)}")
+    return found
+
+
+def _place(db: Connection, table: str, row_id: int, row: dict[str, Any]) -> str:
+    match table:
+        case "observations":
+            holder = scalar(
+                db, "SELECT entity FROM facts WHERE observation_id = ? LIMIT 1", (row_id,)
+            )
+            return f"observation {row_id}" + (f" of {quote(holder)}" if holder else "")
+        case "links":
+            return f"fact {row['note_id'] or f'f{row_id}'}"
+        case "relations":
+            return f"relation {quote(row['source'])}→{quote(row['target'])}"
+        case "foreign_records":
+            return f"imported record {row_id}"
+    return f"{'entity' if table == 'entities' else 'document'} {quote(row['name'])}"

@@ -1,0 +1,33 @@
+"""SQL for what a logged row looked like at a point in history. Arguments are SQL too."""
+
+TABLES = ("entities", "observations", "links", "relations", "documents", "foreign_records")
+"""Those that are pointed at come before those that point."""
+
+
+def current(table: str, row: str) -> str:
+    return f"""(SELECT image FROM row_images AS now
+        WHERE now.table_name = {table} AND now.row_id = {row})"""
+
+
+def after(table: str, row: str, change: str) -> str:
+    """The image of a row just after a change: what the next change to touch it found."""
+    later = f"""FROM change_rows AS later
+        WHERE later.table_name = {table} AND later.row_id = {row} AND later.change_id > {change}"""
+    return f"""(CASE WHEN EXISTS (SELECT 1 {later})
+        THEN (SELECT image {later} ORDER BY change_id LIMIT 1) ELSE {current(table, row)} END)"""
+
+
+def net_effect(table: str) -> str:
+    """The rows of one table that differ across the changes from :first to :last."""
+    return f"""
+        SELECT * FROM (
+            SELECT table_name, row_id, image AS before,
+                   {after(f"'{table}'", "first.row_id", ":last")} AS after
+            FROM changes CROSS JOIN change_rows AS first
+            ON first.change_id = changes.id AND first.table_name = '{table}'
+            WHERE changes.id BETWEEN :first AND :last AND NOT EXISTS (
+                SELECT 1 FROM change_rows AS earlier
+                WHERE earlier.table_name = first.table_name AND earlier.row_id = first.row_id
+                  AND earlier.change_id >= :first AND earlier.change_id < first.change_id))
+        WHERE before IS NOT after
+    """

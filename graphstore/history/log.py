@@ -1,0 +1,135 @@
+"""Reading, naming and pruning the list of changes."""
+
+from typing import Any
+
+from graphstore import times
+from graphstore.database import Connection, scalar
+from graphstore.errors import Conflict, NotFound, quote
+from graphstore.records import Change
+
+_SELECT = "SELECT id, at, zone, actor, operation, subject, undoes, snapshot FROM changes"
+# The first change only marks the creation of the store.
+_COMMITTED = "state = 'closed' AND id > 1"
+
+# Rows that point at the entity now, and images of rows that once did.
+_TOUCHED_ENTITY = """
+    WITH own (id) AS (
+        SELECT id FROM entities WHERE name = :entity
+        UNION SELECT row_id FROM change_rows WHERE image IS NOT NULL AND table_name = 'entities'
+            AND json_extract(image, '$.name') = :entity
+    ), touched (table_name, row_id) AS (
+        SELECT 'entities', id FROM own
+        UNION SELECT 'links', id FROM links WHERE entity_id IN own
+        UNION SELECT 'links', row_id FROM change_rows INDEXED BY change_rows_by_entity
+            WHERE image IS NOT NULL AND table_name = 'links'
+            AND json_extract(image, '$.entity_id') IN (SELECT +id FROM own)
+        UNION SELECT 'relations', id FROM relations WHERE source = :entity OR target = :entity
+        UNION SELECT 'relations', row_id FROM change_rows WHERE image IS NOT NULL
+            AND table_name = 'relations' AND json_extract(image, '$.source') = :entity
+        UNION SELECT 'relations', row_id FROM change_rows WHERE image IS NOT NULL
+            AND table_name = 'relations' AND json_extract(image, '$.target') = :entity
+    )
+    SELECT change_id FROM touched CROSS JOIN change_rows USING (table_name, row_id)
+    UNION
+    SELECT change_id FROM links CROSS JOIN change_rows
+    ON table_name = 'observations' AND row_id = observation_id AND image IS NOT NULL
+    WHERE entity_id IN own
+"""
+
+
+def _select(db: Connection, where: str, bindings: Any = None) -> list[Change]:
+    return list(map(Change._make, db.execute(f"{_SELECT} WHERE {where}", bindings)))
+
+
+def read(
+    db: Connection, *, entity: str | None = None, before: int | None = None, limit: int | None
+) -> list[Change]:
+    """Newest first."""
+    about = "" if entity is None else f"AND id IN ({_TOUCHED_ENTITY})"
+    return _select(
+        db,
+        f"{_COMMITTED} {about} AND id < coalesce(:before, 9e18) ORDER BY id DESC LIMIT :limit",
+        {"entity": entity, "before": before, "limit": -1 if limit is None else limit},
+    )
+
+
+def get(db: Connection, change_id: int) -> Change:
+    if found := _select(db, f"{_COMMITTED} AND id = ?", (change_id,)):
+        return found[0]
+    raise NotFound(f"There is no change {change_id} in the history.")
+
+
+def newest_id(db: Connection) -> int:
+    return int(scalar(db, "SELECT max(id) FROM changes"))
+
+
+def last_standing(db: Connection) -> Change:
+    """The newest change that is neither an undo nor undone, so that undo steps backwards."""
+    undone = set()
+    for change in map(Change._make, db.execute(f"{_SELECT} WHERE {_COMMITTED} ORDER BY id DESC")):
+        if change.id in undone or change.operation == "snapshot":
+            continue
+        if change.undoes is None:
+            return change
+        undone.add(change.undoes)
+    raise NotFound("There is nothing to undo.")
+
+
+def links_touched(db: Connection, change_id: int, *, limit: int) -> list[int]:
+    rows = db.execute(
+        """
+        SELECT row_id FROM change_rows WHERE change_id = ? AND table_name = 'links'
+        ORDER BY row_id DESC LIMIT ?
+        """,
+        (change_id, limit),
+    )
+    return [link_id for (link_id,) in rows]
+
+
+def snapshots(db: Connection) -> list[Change]:
+    return _select(db, "snapshot IS NOT NULL ORDER BY +id")
+
+
+def get_snapshot(db: Connection, name: str) -> Change:
+    if found := _select(db, "snapshot = ?", (name,)):
+        return found[0]
+    raise NotFound(f"There is no snapshot named {quote(name)}.")
+
+
+def add_snapshot(db: Connection, name: str, actor: str) -> Change:
+    if _select(db, "snapshot = ?", (name,)):
+        raise Conflict(f"A snapshot named {quote(name)} exists.")
+    db.execute(
+        """
+        INSERT INTO changes (zone, actor, operation, subject, snapshot)
+        VALUES (?, ?, 'snapshot', ?, ?)
+        """,
+        (times.local_zone(), actor, quote(name), name),
+    )
+    return get_snapshot(db, name)
+
+
+def drop_snapshot(db: Connection, name: str) -> None:
+    db.execute("UPDATE changes SET snapshot = NULL WHERE id = ?", (get_snapshot(db, name).id,))
+
+
+def prune(db: Connection, *, keep: int, before: str | None) -> int:
+    """Delete old changes, up to the oldest snapshot at most, and return how many went."""
+    first_kept = scalar(
+        db,
+        """
+        SELECT min(id) FROM (
+            SELECT * FROM (SELECT id FROM changes ORDER BY id DESC LIMIT max(:keep, 1))
+            UNION ALL SELECT id FROM changes WHERE snapshot IS NOT NULL OR at >= :before)
+        """,
+        {"keep": keep, "before": before},
+    )
+    db.execute("DELETE FROM change_rows WHERE change_id < ?", (first_kept,))
+    db.execute("DELETE FROM changes WHERE id > 1 AND id < ?", (first_kept,))
+    return db.changes()
+
+
+def describe(db: Connection, change_id: int) -> str:
+    """As in: change 12 (rename "A"→"B")."""
+    (change,) = _select(db, "id = ?", (change_id,))
+    return f"change {change.id} ({change.headline})"

@@ -1,0 +1,112 @@
+"""Putting rows back as they were: one change undone, or all of them since a snapshot.
+
+Only the net effect is applied, so going back adds to the history just what differs.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import apsw
+
+from graphstore.database import Connection
+from graphstore.errors import Conflict, InvalidInput
+from graphstore.history import dependents, images, log
+from graphstore.records import Change
+
+_POINTED_AT = images.TABLES[:2]
+
+
+def undo(db: Connection, change: Change) -> None:
+    if change.operation == "snapshot":
+        raise InvalidInput(f"Change {change.id} is a snapshot, which changed nothing.")
+    with _plan(db, change.id, change.id):
+        dependents.refuse_if_any(db, change.id)
+        try:
+            _carry_out(db)
+        except apsw.ConstraintError as error:
+            raise Conflict(
+                f"Change {change.id} cannot be undone, because of a later change: {error}."
+            ) from error
+    db.execute(
+        "UPDATE changes SET undoes = ? WHERE state = 'open' AND id = ?",
+        (change.id, log.newest_id(db)),
+    )
+
+
+def restore(db: Connection, snapshot: Change) -> None:
+    with _plan(db, snapshot.id + 1, log.newest_id(db)):
+        _carry_out(db)
+
+
+@contextmanager
+def cascades_off(db: Connection) -> Iterator[None]:
+    """For the open change. If the block fails, rolling back turns them on again."""
+    set_state = "UPDATE changes SET state = ? WHERE id = (SELECT max(id) FROM changes)"
+    db.execute(set_state, ("restoring",))
+    yield
+    db.execute(set_state, ("open",))
+
+
+@contextmanager
+def _plan(db: Connection, first: int, last: int) -> Iterator[None]:
+    """Fill `temp.plan` with each row that the changes left different, before and after."""
+    db.execute(
+        """
+        CREATE TEMP TABLE IF NOT EXISTS plan (
+            table_name TEXT, row_id INTEGER, before TEXT, after TEXT,
+            PRIMARY KEY (table_name, row_id)
+        ) WITHOUT ROWID
+        """
+    )
+    for table in images.TABLES:
+        db.execute(
+            f"INSERT INTO temp.plan {images.net_effect(table)}", {"first": first, "last": last}
+        )
+    yield
+    db.execute("DELETE FROM temp.plan")
+
+
+def _carry_out(db: Connection) -> None:
+    """In an order that breaks no constraint on the way. Triggers keep counts and indexes."""
+    with cascades_off(db):
+        # Nothing points at these, so even a row that only differs is deleted and made again.
+        for table in images.TABLES[2:]:
+            db.execute(f"DELETE FROM {table} WHERE id IN (SELECT row_id {_planned(table)})")
+        db.execute(
+            f"""
+            DELETE FROM entities
+            WHERE id IN (SELECT row_id {_planned("entities")} AND before ISNULL);
+            -- A text that a later change shared stays with those who hold it.
+            DELETE FROM observations WHERE +ref_count = 0
+              AND id IN (SELECT row_id {_planned("observations")} AND before ISNULL);
+            -- Names and keys can have changed places, so all are set aside before any is set.
+            UPDATE entities SET name = hex(randomblob(16)), key = NULL
+            WHERE id IN (SELECT row_id {_planned("entities")} AND before NOTNULL);
+            """
+        )
+        for table in images.TABLES:
+            columns = _logged_columns(db, table)
+            names, values = ", ".join(columns), ", ".join(f"before ->> '{c}'" for c in columns)
+            if table in _POINTED_AT:
+                db.execute(
+                    f"""
+                    UPDATE {table}
+                    SET ({names}) = (SELECT {values} {_planned(table)} AND row_id = id)
+                    WHERE id IN (SELECT row_id {_planned(table)} AND before NOTNULL)
+                    """
+                )
+            db.execute(
+                f"""
+                INSERT INTO {table} (id, {names}) SELECT row_id, {values} {_planned(table)}
+                AND before NOTNULL AND NOT EXISTS (SELECT 1 FROM {table} WHERE id = row_id)
+                """
+            )
+
+
+def _planned(table: str) -> str:
+    return f"FROM temp.plan WHERE table_name = '{table}'"
+
+
+def _logged_columns(db: Connection, table: str) -> list[str]:
+    sql = "SELECT name FROM pragma_table_info(?) WHERE name NOT IN ('id', 'ref_count')"
+    return [str(name) for (name,) in db.execute(sql, (table,))]

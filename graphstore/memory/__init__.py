@@ -1,0 +1,1 @@
+"""Agent memory on the graph: notes, conversations, the briefing and consolidation."""

@@ -1,0 +1,88 @@
+"""Fitting whole items of a briefing under a ceiling of bytes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphstore.errors import InvalidInput
+from graphstore.wording import count
+
+
+class Offer(NamedTuple):
+    """The items that a section would like to show, best first."""
+
+    type: str
+    title: str
+    noun: str
+    items: list[str]
+    weight: int
+    """Its share of the room. 0 is served first, and only as an unbroken run of items."""
+    unlisted: int = 0
+    """Further items that were not even fetched."""
+
+
+class Section(NamedTuple):
+    type: str
+    title: str
+    content: str
+    omitted: int
+
+
+def fit(offers: Sequence[Offer], max_bytes: int) -> tuple[str, list[Section], list[set[int]]]:
+    """The text, its sections, and the indexes of the items taken from each offer."""
+    taken = [set(range(len(offer.items))) for offer in offers]
+    text, sections = _render(offers, taken)
+    if _size(text) > max_bytes:
+        taken = [set() for _ in offers]
+        longest_footer = _size(_render(offers, taken)[0])
+        if longest_footer > max_bytes:
+            raise InvalidInput(f"This briefing needs a limit of {longest_footer} bytes or more.")
+        _choose(offers, taken, max_bytes - longest_footer)
+        text, sections = _render(offers, taken)
+    return text, sections, taken
+
+
+def _choose(offers: Sequence[Offer], taken: list[set[int]], room: int) -> None:
+    weight_left = sum(offer.weight for offer in offers if offer.items)
+    for offer, chosen in zip(offers, taken, strict=True):
+        if offer.items:
+            share = room * offer.weight // weight_left if offer.weight else room
+            room -= _take(offer, chosen, share)
+            weight_left -= offer.weight
+    # What one section could not use goes to the others, the weightiest first.
+    for offer, chosen in sorted(zip(offers, taken, strict=True), key=lambda pair: -pair[0].weight):
+        room -= _take(offer, chosen, room)
+
+
+def _take(offer: Offer, chosen: set[int], room: int) -> int:
+    """Add the items that fit, and return the bytes that they cost."""
+    spent = 0
+    for index, item in enumerate(offer.items):
+        if index in chosen:
+            continue
+        cost = _size(item) + 1 + (0 if chosen else _size(f"## {offer.title}\n\n\n"))
+        if spent + cost <= room:
+            chosen.add(index)
+            spent += cost
+        elif not offer.weight:
+            break
+    return spent
+
+
+def _render(offers: Sequence[Offer], taken: Sequence[set[int]]) -> tuple[str, list[Section]]:
+    sections, parts, left_out = [], [], []
+    for offer, chosen in zip(offers, taken, strict=True):
+        content = "\n".join(offer.items[index] for index in sorted(chosen))
+        omitted = len(offer.items) - len(chosen) + offer.unlisted
+        if chosen:
+            parts.append(f"## {offer.title}\n\n{content}")
+        if omitted:
+            left_out.append(count(omitted, offer.noun))
+        if chosen or omitted:
+            sections.append(Section(offer.type, offer.title, content, omitted))
+    if left_out:
+        parts.append(f"[Left out: {', '.join(left_out)}. Raise max bytes, or ask for one section.]")
+    return "\n\n".join(parts), sections
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

@@ -1,0 +1,89 @@
+"""The default extractor. A wrong relation does more harm than a missing one, so it is timid."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from graphstore.memory.slots import Mention
+from graphstore.records import MENTIONS, SUPERSEDES
+
+_VERBS = {
+    phrase: relation_type
+    for relation_type, phrases in {
+        "uses": "uses,use,is using",
+        "depends_on": "depends on,depend on,requires,needs,relies on",
+        "prefers": "prefers,likes",
+        "blocks": "blocks,is blocking",
+        SUPERSEDES: "supersedes,replaces,replaced,deprecates",
+        "owns": "owns,maintains",
+    }.items()
+    for phrase in phrases.split(",")
+}
+_FILLERS = {"the", "a", "an", "our", "now", "also", "still", "currently", "only"}
+_AFTER_AN_OBJECT = {"and", "as", "at", "because", "but", "for", "in", "on", "since", "to", "via"}
+_DOUBT = re.compile(
+    r"\b(?:no|not|never|neither|nor|if|unless|whether|maybe|might|perhaps|once|formerly"
+    r"|previously|false|untrue|wrong)\b|n['’]t\b|\?",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(r"(?:[^\n.!?;]|[.!?;](?=\S))+[.!?;]?")
+_ARROWS = re.compile(
+    r"^[-*#> ]{0,9}([^\n>]{1,80}?) ?-> ?([\w -]{1,40}?) ?-> ?([^\n>]{1,80}?)[.\s]{0,9}$", re.M
+)
+_MOST_RELATIONS = 100
+
+Triple = tuple[str, str, str]
+
+
+class RuleExtractor:
+    def extract(self, text: str, mentions: Sequence[Mention], about: str) -> list[Triple]:
+        found = [*_arrows(text, mentions), *_statements(text, mentions, about)]
+        related = {(source, target) for source, _, target in found}
+        found += [(about, MENTIONS, m.name) for m in mentions if (about, m.name) not in related]
+        distinct = dict.fromkeys(triple for triple in found if triple[0] != triple[2])
+        return list(distinct)[:_MOST_RELATIONS]
+
+
+def is_one_sentence(text: str) -> bool:
+    return len(_SENTENCE.findall(text.strip())) == 1
+
+
+def _arrows(text: str, mentions: Sequence[Mention]) -> Iterator[Triple]:
+    """Lines such as `API -> calls -> Billing`. An unknown end is left dangling, not created."""
+    known = {text[mention.start : mention.end]: mention.name for mention in mentions}
+    for match in _ARROWS.finditer(text):
+        source, verb, target = (part.strip(" `*") for part in match.groups())
+        ends = (source, target)
+        named = all(end in known or (0 < len(end.split()) <= 3 and ":" not in end) for end in ends)
+        # "build -> test -> deploy" is a sequence of steps, not a relation.
+        reads_as_verb = verb.endswith("s") or "_" in verb or verb in _VERBS
+        meant = reads_as_verb or any(end in known for end in ends)
+        if named and meant and not _DOUBT.search(" ".join(ends)):
+            yield known.get(source, source), _VERBS.get(verb, verb), known.get(target, target)
+
+
+def _statements(text: str, mentions: Sequence[Mention], about: str) -> Iterator[Triple]:
+    """Sentences that open with a known entity, a known verb and another known entity."""
+    for sentence in _SENTENCE.finditer(text):
+        start, end = sentence.span()
+        if not mentions or start > mentions[-1].start:
+            break
+        if _DOUBT.search(sentence[0]):
+            continue
+        # "Depends on Redis" speaks of the entity that the note is about.
+        named = [Mention(about, start, start), *(m for m in mentions if start <= m.start < end)]
+        for subject, target in pairwise(named[:3]):
+            verb = " ".join(_words(text[subject.end : target.start]))
+            opens = not _words(text[start : subject.start].rpartition(":")[2])
+            if verb in _VERBS and opens and _ends_the_object(text[target.end : end]):
+                yield subject.name, _VERBS[verb], target.name
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall(r"\w+|[,()]", text.lower()) if word not in _FILLERS]
+
+
+def _ends_the_object(rest: str) -> bool:
+    """False for "uses Redis's logo" and "uses Redis stickers"."""
+    following = _words(rest)[:1]
+    return not following or following[0] in _AFTER_AN_OBJECT or not following[0].isalpha()

@@ -1,0 +1,98 @@
+"""Verbs on the change log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+
+from graphstore import times
+from graphstore.database import Connection
+from graphstore.graph import entities
+from graphstore.history import differences, log, restoring
+from graphstore.records import Change, Difference
+from graphstore.store.base import StoreBase
+from graphstore.validation import check_count, check_name
+
+
+class HistoryVerbs(StoreBase):
+    def log(
+        self, entity: str | None = None, *, limit: int | None = 20, before: int | None = None
+    ) -> list[Change]:
+        """Changes, newest first: all, or those that touched an entity, even a deleted one."""
+        check_name("A name", entity or "")
+        check_count(limit=limit, before=before)
+        with self._reading() as db:
+            changes = log.read(db, entity=entity, before=before, limit=limit)
+            if entity is not None and not changes and before is None:
+                entities.require(db, entity)
+            return changes
+
+    def details(self, change_id: int, *, limit: int | None = None) -> list[Difference]:
+        """What one change did."""
+        check_count(change_id=change_id, limit=limit)
+        with self._reading() as db:
+            log.get(db, change_id)
+            return list(islice(differences.between(db, change_id, change_id), limit))
+
+    def undo(self, change_id: int | None = None) -> Change:
+        """Reverse a change, by default the last that stands, and return it.
+
+        The undo is a change too. Raises Conflict if a later change depends on that one.
+        """
+        check_count(change_id=change_id)
+        with self._changing("undo") as db:
+            change = log.last_standing(db) if change_id is None else log.get(db, change_id)
+            restoring.undo(db, change)
+            if opened := self._database.open_change:
+                opened.mention(f"change {change.id}")
+            return change
+
+    def snapshot(self, name: str | None = None) -> Change:
+        """Name this point in history, by default with the time. It copies nothing."""
+        name = name or times.now()
+        check_name("A snapshot's name", name)
+        with self._editing_log("snapshot", storing=name) as db:
+            return log.add_snapshot(db, name, self._actor)
+
+    def snapshots(self) -> list[Change]:
+        with self._reading() as db:
+            return log.snapshots(db)
+
+    def diff(self, snapshot: str, other: str | None = None) -> list[Difference]:
+        """What differs between a snapshot and another one, or the present."""
+        check_name("A snapshot's name", snapshot, other or "")
+        with self._reading() as db:
+            start = log.get_snapshot(db, snapshot).id
+            end = log.newest_id(db) if other is None else log.get_snapshot(db, other).id
+            if start <= end:
+                return list(differences.between(db, start + 1, end))
+            backwards = differences.between(db, end + 1, start)
+            return [Difference(what, after, before) for what, before, after in backwards]
+
+    def restore(self, snapshot: str) -> None:
+        """Put everything back as it was at a snapshot. This is a change, and can be undone."""
+        with self._changing("restore", snapshot) as db:
+            restoring.restore(db, log.get_snapshot(db, snapshot))
+
+    def delete_snapshot(self, name: str) -> None:
+        """Let `prune` pass this point."""
+        check_name("A snapshot's name", name)
+        with self._editing_log("delete_snapshot") as db:
+            log.drop_snapshot(db, name)
+
+    def prune(self, *, keep: int = 1000, before: datetime | str | None = None) -> int:
+        """Forget changes, but not the last `keep`, any from `before` on, or any after a snapshot.
+
+        Returns how many went. They can no longer be undone.
+        """
+        check_count(keep=keep)
+        with self._editing_log("prune") as db:
+            return log.prune(db, keep=keep, before=None if before is None else times.stamp(before))
+
+    @contextmanager
+    def _editing_log(self, verb: str, storing: str = "") -> Iterator[Connection]:
+        self._check_write(storing)
+        self._require_no_transaction(verb)
+        self._before_call()
+        with self._database.write() as db:
+            yield db

@@ -1,0 +1,95 @@
+"""Verbs that an agent loop uses: recall, the briefing, core memory and conversations."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from graphstore import times
+from graphstore.errors import InvalidInput
+from graphstore.graph import documents
+from graphstore.memory import briefing, conversations
+from graphstore.memory.briefing import Briefing
+from graphstore.naming import DEFAULT_CONVERSATION
+from graphstore.records import NO_EXTRA, Fact
+from graphstore.store.search import SearchVerbs
+from graphstore.validation import as_names, check_choice, check_count, check_name, check_text
+
+if TYPE_CHECKING:
+    from graphstore.search import FactHit
+
+
+class MemoryVerbs(SearchVerbs):
+    def recall(self, query: str, *, limit: int = 10, **filters: Any) -> "list[FactHit]":
+        """The facts that best answer a query. It takes the filters of `search`."""
+        return self.search(query, limit=limit, facts_per_entity=limit, **filters).facts[:limit]
+
+    def context(
+        self,
+        query: str = "",
+        *,
+        task_type: str = "general",
+        max_bytes: int = briefing.MAX_BYTES,
+        limit: int = 20,
+        sections: Iterable[str] = briefing.SECTIONS,
+    ) -> Briefing:
+        """A briefing on a query, with `limit` facts at most. Without one, the standing notes.
+
+        The sections are core, entities, recall and recent.
+        """
+        check_choice("task_type", task_type, briefing.TASK_KINDS)
+        check_count(max_bytes=max_bytes, limit=limit)
+        wanted = as_names("sections", sections)
+        for section in wanted:
+            check_choice("A section", section, briefing.SECTIONS)
+        with self.reading(), self._reading() as db:
+            found, notices = None, []
+            if query.strip():
+                result = self.search(query, limit=limit, facts_per_entity=limit, turns=False)
+                named = [hit.entity for hit in result.entities if not hit.through]
+                found, notices = (named, [hit.fact for hit in result.facts[:limit]]), result.notices
+            composed = briefing.compose(
+                db, found, task_type=task_type, sections=wanted, max_bytes=max_bytes
+            )
+            return composed._replace(notices=notices)
+
+    def core(self) -> str:
+        """The Markdown text that opens every briefing."""
+        with self._reading() as db:
+            return documents.read(db, documents.CORE)
+
+    def set_core(self, text: str) -> None:
+        check_text("Core memory", text)
+        tidy = text.replace("\r\n", "\n").rstrip()
+        with self._changing("set_core", storing=text) as db:
+            documents.write(db, documents.CORE, tidy and f"{tidy}\n")
+
+    def append_turn(
+        self,
+        role: str,
+        content: str,
+        *,
+        conversation: str = DEFAULT_CONVERSATION,
+        at: datetime | str | None = None,
+        extra: Mapping[str, Any] = NO_EXTRA,
+    ) -> Fact:
+        """Add a turn to a conversation, which is created if it is new."""
+        check_text("A turn", role, content)
+        check_choice("role", role, conversations.ROLES)
+        if not content.strip():
+            raise InvalidInput("A turn needs some text.")
+        stamp = None if at is None else times.stamp(at)
+        with self._changing(
+            "append_turn", conversation, storing=(conversation, content, extra)
+        ) as db:
+            return conversations.append(db, conversation, role, content, stamp, extra)
+
+    def turns(self, conversation: str | None = None) -> list[Fact]:
+        """The turns of one conversation, or of all, oldest first."""
+        check_name("A name", conversation or "")
+        with self._reading() as db:
+            return conversations.turns(db, conversation)
+
+    def conversations(self) -> dict[str, int]:
+        """The name of each conversation, with its number of turns."""
+        with self._reading() as db:
+            return conversations.lengths(db)

@@ -1,0 +1,195 @@
+import pytest
+
+from graphstore import Conflict, InvalidInput, NotFound, Store
+from tests.support import contents, triples
+
+
+def recalled(store, query, **filters):
+    return [hit.fact.content for hit in store.recall(query, **filters)]
+
+
+@pytest.mark.parametrize(
+    ("details", "tier"),
+    [
+        ({}, "durable"),
+        ({"kind": "decision"}, "durable"),
+        ({"kind": "note"}, "transient"),
+        ({"kind": "decision", "confidence": 0.3}, "transient"),
+        ({"kind": "summary", "tier": "durable"}, "durable"),
+        ({"tier": "transient"}, "transient"),
+    ],
+)
+def test_only_a_durable_note_is_recalled_unasked_however_short(store, details, tier):
+    assert store.remember("Use pnpm", **details).tier == tier
+    assert recalled(store, "pnpm") == (["Use pnpm"] if tier == "durable" else [])
+    assert recalled(store, "pnpm", transient=True) == ["Use pnpm"]
+    assert ("pnpm" in store.context().text) == (tier == "durable")
+
+
+def test_a_note_sits_on_its_subject_or_on_an_entity_named_for_it(store):
+    store.add("Billing")
+    store.remember("Retries three times", about="Billing")
+    store.remember("Deploys happen on Tuesday mornings, after the weekly planning call")
+    first = store.remember("One", title="Rules")
+    second = store.remember("Two", title="Rules")
+    assert list(contents(store)) == [
+        "Billing",
+        "Deploys happen on Tuesday mornings, after the weekly…",
+        first.entity,
+        f"Rules ({second.id})",
+    ]
+    assert store.remember("x", about="Biling").near_names == ["Billing"]
+
+
+def test_an_exact_repeat_is_stored_once_and_gains_what_is_new(store):
+    first = store.remember("Use pnpm", tags=["js"])
+    again = store.remember("Use pnpm\n", kind="note", tags=["tools"])
+    assert (again.id, again.created, again.tier) == (first.id, False, "durable")
+    assert [(note.kind, note.tags) for note in store.notes()] == [("note", ("js", "tools"))]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("The alert worker uses Celery", "The alert worker uses Dramatiq", "contradiction"),
+        ("The API listens on port 8443", "The API listens on port 8444", "contradiction"),
+        ("Use tabs in YAML files", "Never use tabs in YAML files", "contradiction"),
+        ("Deploys happen on Tuesdays", "deploys happen on tuesday.", "near_repeat"),
+        ("All times are stored in UTC", "All stored times are in UTC", "near_repeat"),
+        ("The API listens on port 8443", "The API is written in Go and owned by sales", None),
+    ],
+)
+def test_a_near_repeat_or_a_contradiction_is_stored_and_pointed_out(store, old, new, reason):
+    first = store.remember(old)
+    second = store.remember(new)
+    assert second.created
+    assert [(s.fact.id, s.reason) for s in second.similar] == (
+        [(first.id, reason)] if reason else []
+    )
+
+
+def test_facts_about_different_entities_do_not_contradict(store):
+    store.remember("Listens on port 8443", about="API")
+    assert store.remember("Listens on port 8080", about="Web").similar == []
+
+
+def test_a_superseded_note_leaves_every_read_but_stays_in_its_chain(store):
+    old = store.remember("The queue is Celery", kind="decision")
+    new = store.remember("The queue is Dramatiq", kind="decision", supersedes=old.id)
+    newest = store.remember("The queue is Huey", supersedes=[new.id])
+    everything = [store.entities(), store.observations(), store.context(), store.context("queue")]
+    assert "Celery" not in str([*everything, store.search("Celery queue"), store.find("Celery")])
+    assert store.orphans() == []
+    assert [fact.id for fact in store.chain(new.id)] == [old.id, new.id, newest.id]
+    with pytest.raises(Conflict, match=f"supersede {newest.id} instead"):
+        store.remember("The queue is RQ", supersedes=old.id)
+
+
+def test_superseding_leaves_other_holders_alone_and_saying_it_again_revives_it(store):
+    store.add("A", ["Written in Go"])
+    store.add("B", ["Written in Go"])
+    store.remember("Written in Rust", supersedes=store.entity("A").facts[0].id)
+    assert contents(store) == {"A": ["Written in Rust"], "B": ["Written in Go"]}
+    assert store.observe("A", "Written in Go").linked
+    assert contents(store)["A"] == ["Written in Go", "Written in Rust"]
+
+
+def test_going_back_to_an_earlier_note_revives_it_under_its_own_name(store):
+    old = store.remember("The queue is Celery")
+    new = store.remember("The queue is Dramatiq", supersedes=old.id)
+    assert store.remember("The queue is Celery", supersedes=new.id).id == old.id
+    assert contents(store) == {"The queue is Celery": ["The queue is Celery"]}
+
+
+def test_a_title_passes_to_the_note_that_supersedes_it(store):
+    old = store.remember("Celery", title="Queue")
+    assert store.remember("Dramatiq", title="Queue", supersedes=old.id).entity == "Queue"
+
+
+def test_revising_renames_the_note_and_forgetting_leaves_nothing(store):
+    note = store.remember("Use npm")
+    assert store.revise(note.id, "Use pnpm", kind="constraint").kind == "constraint"
+    assert contents(store) == {"Use pnpm": ["Use pnpm"]}
+    store.forget(note.id)
+    assert store.export_text() == ""
+    with pytest.raises(NotFound):
+        store.fact(note.id)
+
+
+def test_a_chosen_id_cannot_be_taken_twice(store):
+    store.remember("One", id="pin")
+    assert not store.remember("One", id="pin").created
+    with pytest.raises(Conflict):
+        store.remember("Two", id="pin")
+
+
+@pytest.mark.parametrize(
+    "details",
+    [{"content": " "}, {"kind": "idea"}, {"confidence": 2}, {"tags": "one"}, {"tier": "x"}],
+)
+def test_a_bad_note_is_refused(store, details):
+    with pytest.raises(InvalidInput):
+        store.remember(**{"content": "Text", **details})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The alert worker depends on Redis.", [("alert_worker", "depends_on", "Redis")]),
+        ("- Alert Worker now uses PG for jobs", [("alert_worker", "uses", "PostgreSQL")]),
+        ("Redis -> runs on -> Host 7", [("Redis", "runs on", "Host 7")]),
+        ("Decision: Redis replaces PostgreSQL", [("Redis", "supersedes", "PostgreSQL")]),
+        ("The alert worker does not depend on Redis", []),
+        ("Redis no longer uses PostgreSQL", []),
+        ("If it is slow, Redis replaces PostgreSQL", []),
+        ("Redis uses PostgreSQL's logo", []),
+        ("The test of Redis needs PostgreSQL", []),
+        ("Never use tabs in YAML files", []),
+        ("Everyone depends on coffee", []),
+        ("build -> test -> deploy", []),
+    ],
+)
+def test_the_extractor_states_only_what_is_plain(store, text, expected):
+    for name in ("alert_worker", "Redis", "PostgreSQL"):
+        store.add(name)
+    store.update("PostgreSQL", aliases=["PG"])
+    store.remember(text)
+    assert [triple for triple in triples(store) if triple[1] != "mentions"] == expected
+    assert len(store.entities()) == 4
+
+
+def test_a_note_is_linked_to_the_entities_that_it_names(store):
+    for name in ("Go", "费孝通", "C++", "C"):
+        store.add(name)
+    store.remember("We go on with C++, 我读了费孝通的书", about="Plan")
+    assert triples(store) == [("Plan", "mentions", "C++"), ("Plan", "mentions", "费孝通")]
+
+
+def test_an_extracted_relation_retires_and_revives_with_its_note(store):
+    store.add("Celery")
+    store.add("Huey")
+    old = store.remember("Uses Celery", about="Worker")
+    new = store.remember("Uses Huey", supersedes=old.id)
+    assert triples(store) == [("Worker", "uses", "Huey")]
+    store.forget(new.id)
+    store.observe("Worker", "Uses Celery")
+    assert triples(store) == [("Worker", "uses", "Celery")]
+
+
+def test_an_app_can_bring_its_own_extractor():
+    class Tickets:
+        def extract(self, text, mentions, about):
+            return [(about, "tracked_in", word) for word in text.split() if word.startswith("TW-")]
+
+    with Store(":memory:", extractor=Tickets()) as store:
+        store.remember("See TW-41", about="Queue")
+        assert triples(store) == [("Queue", "tracked_in", "TW-41")]
+
+
+def test_turns_repeat_and_can_be_listed_and_searched(store):
+    for role, text in [("user", "Why drop Celery?"), ("assistant", "ok"), ("user", "ok")]:
+        store.append_turn(role, text, conversation="Monday")
+    assert store.conversations() == {"Monday": 3}
+    assert [turn.role for turn in store.turns("Monday")] == ["user", "assistant", "user"]
+    assert recalled(store, "celery", types=["conversation"]) == ["Why drop Celery?"]
+    assert "Celery" not in store.context("celery").text

@@ -1,0 +1,58 @@
+import subprocess
+
+import pytest
+
+from graphstore import InvalidInput, Store
+from tests.support import contents
+
+
+def files_holding(folder, text):
+    """In another process, since opening the live file here would drop SQLite's locks."""
+    found = subprocess.run(["grep", "-rlaiF", text, folder], capture_output=True, text=True)
+    return found.stdout.split()
+
+
+def test_a_purged_text_is_in_none_of_our_files_while_the_store_is_open(tmp_path):
+    with Store(tmp_path / "m.db", mirror=tmp_path / "m.jsonl") as store:
+        store.add("Host", ["The door code is Zebrafinch42 for now", "Keep me"])
+        store.add("zebrafinch42", definition="Zebrafinch42")
+        store.relate("Host", "has", "zebrafinch42", extra={"why": ["ZEBRAFINCH42"]})
+        store.remember("Tagged", tags=["zebrafinch42"])
+        store.set_core("Code: Zebrafinch42")
+        store.snapshot("with Zebrafinch42")
+        store.flush()
+        store.edit("Host", "The door code is Zebrafinch42 for now", "Zebrafinch42")
+        assert store.purge("zebrafinch42", apply=False).images == 1
+        assert files_holding(tmp_path, "zebrafinch")
+
+        result = store.purge("Zebrafinch42")
+
+        assert files_holding(tmp_path, "zebrafinch") == []
+        assert "git history" in result.out_of_reach[-1]
+        assert contents(store)["Host"] == ["Keep me"]
+        store.restore(store.snapshots()[0].snapshot)
+        assert contents(store)["Host"][0].startswith("The door code is [purged")
+        assert store.doctor().problems == []
+
+
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_a_name_made_from_the_first_words_of_a_note_goes_too(store, tmp_path, forgotten):
+    text = 'Quillfeather left after the "incident" at the spring party, and will not return\nEver.'
+    note = store.remember(text)
+    store.relate("Host", "heard", note.entity)
+    if forgotten:
+        store.forget(note.id)
+    store.purge(text)
+    assert files_holding(tmp_path, "Quillfeather") == []
+    assert contents(store) == {}
+
+
+def test_a_text_in_another_script_is_purged(store, tmp_path):
+    store.add("A", ["密码提示是青鸾峰下", "别的"])
+    store.purge("青鸾峰下")
+    assert files_holding(tmp_path, "青鸾") == []
+
+
+def test_a_text_so_short_that_it_would_be_everywhere_is_refused(store):
+    with pytest.raises(InvalidInput, match="4 characters"):
+        store.purge(" a ")
