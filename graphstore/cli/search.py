@@ -1,0 +1,110 @@
+"""Searching, and turning embeddings on and off."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from graphstore import InvalidInput, Store
+from graphstore.cli.common import with_store
+from graphstore.cli.output import Reply, block, dim, relation_line, say
+from graphstore.errors import quote
+from graphstore.search import EntityHit, FactHit, SearchResult, matched_spans
+from graphstore.wording import count
+
+_NUMBER = click.FloatRange(0)
+
+
+@click.command()
+@click.argument("query", nargs=-1)
+@click.option("-n", "--limit", default=15, type=click.IntRange(0), help="The most entities.")
+@click.option(
+    "--facts", "facts_per_entity", default=5, type=click.IntRange(0), help="The most facts of each."
+)
+@click.option("-t", "--type", "types", multiple=True, help="Only entities of this type.")
+@click.option("--kind", "kinds", multiple=True, help="Only notes of this kind.")
+@click.option("--tag", "tags", multiple=True, help="Only facts with this tag.")
+@click.option("--since", metavar="TIME", help="Only facts written from this date or time on.")
+@click.option("--until", metavar="TIME", help="Only facts written up to this date or time.")
+@click.option("--transient", is_flag=True, help="Include transient facts.")
+@click.option("--bm25-weight", default=0.7, type=_NUMBER, help="What words count for.")
+@click.option("--fuzzy-weight", default=0.3, type=_NUMBER, help="What misspelt words count for.")
+@click.option("--min-score", default=0.1, type=_NUMBER, help="The least part of the best score.")
+@click.option("--explain", is_flag=True, help="Show each signal's share of each score.")
+@with_store()
+def search(store: Store, query: tuple[str, ...], explain: bool, **options: Any) -> Reply:
+    """Find entities and facts by words, a name or a question.
+
+    With filters and no QUERY, list what passes them, newest first.
+    """
+    text = " ".join(query)
+    filters = ("types", "kinds", "tags", "since", "until")
+    if not query and not any(options[name] for name in filters):
+        raise InvalidInput("Give a query, or a filter such as --since.")
+    result = store.search(text, **options)
+    for notice in result.notices:
+        say(notice)
+    message = "" if result.entities else "Nothing matches."
+    return Reply(result, _lines(result, text, explain), message)
+
+
+def _lines(result: SearchResult, query: str, explain: bool) -> Iterator[str]:
+    # Styles are dropped from a pipe, so only a terminal is worth the search for words.
+    query = query if sys.stdout.isatty() else ""
+    held: dict[str, list[FactHit]] = {}
+    for each in result.facts:
+        held.setdefault(each.fact.entity, []).append(each)
+    for hit in result.entities:
+        entity = hit.entity
+        heading = _marked(entity.name, query, bold=True) + (
+            dim(f" ({entity.type})") if entity.type else ""
+        )
+        yield f"{heading}: {_marked(entity.definition, query)}" if entity.definition else heading
+        yield from (f"  {dim('through')} {relation_line(relation)}" for relation in hit.through)
+        if explain:
+            yield f"  {_shares(hit)}"
+        for each in held.get(entity.name, ()):
+            yield f"  - {_marked(each.fact.content, query)}  {dim(each.fact.id)}"
+            if explain:
+                yield f"    {_shares(each)}"
+
+
+def _marked(text: str, query: str, bold: bool = False) -> str:
+    pieces = []
+    done = 0
+    for start, end in [*matched_spans(text, query), (len(text), len(text))]:
+        before, word = block(text[done:start], "    "), block(text[start:end], "    ")
+        pieces.append(click.style(before, bold=True) if bold and before else before)
+        pieces.append(word and click.style(word, fg="yellow", bold=True))
+        done = end
+    return "".join(pieces)
+
+
+def _shares(hit: EntityHit | FactHit) -> str:
+    largest_first = sorted(hit.signals.items(), key=lambda item: -item[1])
+    parts = (f"{name} {part / hit.score:.0%}" for name, part in largest_first)
+    return dim(f"score {hit.score:.2f}: {', '.join(parts)}")
+
+
+@click.command()
+@click.option(
+    "--model", metavar="NAME|FOLDER", help="A model on Hugging Face, or a folder with one."
+)
+@click.option("--off", is_flag=True, help="Delete the vectors, and search by words alone.")
+@with_store()
+def embed(store: Store, model: str | None, off: bool) -> Reply:
+    """Turn on search by meaning, with a local model.
+
+    The model is downloaded if need be. If this is interrupted, run it again to carry on.
+    """
+    if off:
+        if model:
+            raise InvalidInput("Give --model or --off, not both.")
+        store.embed_off()
+        return Reply({"model": None, "added": 0, "total": 0}, message="Embeddings are off.")
+    hidden = not sys.stderr.isatty()
+    with click.progressbar(length=1000, label="Embedding", file=sys.stderr, hidden=hidden) as bar:
+        done = store.embed(model, progress=lambda n, of: bar.update(1000 * n // of - bar.pos))
+    added = count(done.added, "text")
+    return Reply(done, message=f"Embedded {added} with {quote(done.model)}; {done.total:,} in all.")

@@ -1,0 +1,91 @@
+"""One store's search. What only queries need is imported by the first, so that writes start fast."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import apsw
+
+from graphstore.database import Connection, Database
+from graphstore.errors import StorageError
+from graphstore.search import index
+from graphstore.search.results import Found, SearchResult
+from graphstore.search.semantics import Semantics
+from graphstore.search.slots import Embedder, Reranker
+
+if TYPE_CHECKING:
+    from graphstore.search.filters import Filters
+    from graphstore.search.hits import Cut
+
+
+class Searcher:
+    def __init__(
+        self,
+        database: Database,
+        *,
+        embedder: Embedder | None = None,
+        reranker: Reranker | None = None,
+    ) -> None:
+        self._database = database
+        self._reranker = reranker
+        self.semantics = Semantics(database, embedder)
+
+    def catch_up(self, db: Connection) -> None:
+        """Index what has changed, within a write."""
+        index.catch_up(db)
+
+    def refresh(self) -> None:
+        """Index what outside SQL or this thread's open write has changed, if that needs no wait."""
+        with self._database.connection() as db:
+            if db.in_transaction and db.txn_state() != apsw.SQLITE_TXN_WRITE:
+                return
+            if db.in_transaction:
+                index.catch_up(db)
+            elif index.is_stale(db):
+                with suppress(StorageError), self._database.write(wait=False):
+                    index.catch_up(db)
+            self.semantics.settle()
+
+    def problems(self, db: Connection) -> list[str]:
+        """How the derived data differs from the rows. FTS5 checks itself only within a write."""
+        return index.problems(db)
+
+    def rebuild(self, db: Connection) -> None:
+        index.rebuild(db)
+
+    def close(self) -> None:
+        with suppress(StorageError):  # It may be closed already.
+            self.semantics.close()
+
+    def search(
+        self, text: str, filters: "Filters", cut: "Cut", bm25_weight: float, fuzzy_weight: float
+    ) -> SearchResult:
+        from graphstore.search import hits
+        from graphstore.search.query import Query
+        from graphstore.search.ranking import Ranking
+
+        self.refresh()
+        if not text.strip():
+            with self._database.read() as db:
+                return hits.listed(db, filters, cut) if filters.narrows else hits.nothing()
+        meaning, notices = self.semantics.ask(text)
+        with self._database.read() as db:
+            query = Query(db, text, bm25_weight, fuzzy_weight)
+            ranking = Ranking(db, query, filters, cut.limit, cut.facts_per_entity, meaning)
+            if not ranking.entities and query.asks_only_when:
+                result = hits.listed(db, filters.within(query.when.period), cut)
+            else:
+                result = hits.ranked(db, ranking, filters, cut)
+        result = result._replace(notices=notices)
+        if self._reranker:
+            from graphstore.search.reranking import rerank
+
+            result = rerank(self._reranker, text, result)
+        return result
+
+    def find(self, text: str, any_word: bool) -> Found:
+        from graphstore.search import finding
+
+        self.refresh()
+        with self._database.read() as db:
+            return finding.find_any_word(db, text) if any_word else finding.find(db, text)

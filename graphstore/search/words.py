@@ -1,0 +1,190 @@
+"""Text as terms. The script of each word decides how it is cut, so no language is ever set."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from threading import Lock
+from typing import NamedTuple
+
+import Stemmer
+
+from graphstore.search.languages import IRREGULAR, arabic_stem
+
+NAME_MARK = "="
+"""Starts the term that stands for a whole name."""
+
+_LONGEST_TERM = 80
+
+
+class Word(NamedTuple):
+    """A word, or a few characters of a script that has no spaces, and where it stands."""
+
+    text: str
+    start: int
+    end: int
+    is_gram: bool = False
+
+
+class _Shapes(dict[int, str]):
+    """Each character as its class, so that one small pattern can cut every script.
+
+    A capital, a other letter, 0 digit, m mark, H Han or Hangul, K kana, T Thai and its
+    neighbours, E emoji, and _ for what joins the parts of an identifier.
+    """
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        script = _script(character)
+        if character in "+#":
+            shape = character
+        elif character in "_-.":
+            shape = "_"
+        elif category[0] == "M" or script in ("SOFT", "ZERO"):  # Invisible hyphens and joiners.
+            shape = " " if character == "\u200b" else "m"
+        elif category[0] == "L":
+            shape = _UNSPACED.get(script, "A" if category == "Lu" else "a")
+        else:
+            shape = "0" if category[0] == "N" else "E" if category == "So" else " "
+        self[code] = shape
+        return shape
+
+
+class _Folds(dict[int, str]):
+    """Each character without what writers often leave off: accents, and Arabic or Hebrew vowels."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        if character.isdecimal():
+            folded = str(int(character))
+        elif _script(character) in _OPTIONAL_MARKS:
+            parts = unicodedata.normalize("NFD", character)
+            folded = "".join(c for c in parts if unicodedata.category(c) not in ("Mn", "Cf"))
+        else:
+            folded = character
+        self[code] = folded
+        return folded
+
+
+_UNSPACED = {
+    **dict.fromkeys(["CJK", "IDEOGRAPHIC", "HANGUL"], "H"),
+    **dict.fromkeys(["HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA"], "K"),
+    **dict.fromkeys(["THAI", "LAO", "KHMER", "MYANMAR"], "T"),
+}
+_OPTIONAL_MARKS = {"LATIN", "GREEK", "ARABIC", "HEBREW", "COMBINING", "SOFT", "ZERO", "VARIATION"}
+_STEMMERS = {
+    "LATIN": "english",
+    "CYRILLIC": "russian",
+    "GREEK": "greek",
+    "DEVANAGARI": "hindi",
+    "TAMIL": "tamil",
+    "ARMENIAN": "armenian",
+}
+_SHAPES = _Shapes()
+# Variants that Unicode does not take apart. The last two are Hindi's nukta and candrabindu.
+_FOLDS = _Folds(str.maketrans("ıđðłøħёىةیک\u0901", "iddlohеيهيك\u0902", "ـ\u093c"))  # type: ignore[arg-type]
+_FOLDS.update({ord("æ"): "ae", ord("œ"): "oe"})
+_WORD = re.compile(
+    r"[HK][HKm]*|T[Tm]*|E|"
+    r"(?:A[Am0]*(?=Aaa)|[Aa0][Am0]*[am0]*)"  # HTTPServer is two words, and URLs is one.
+    r"(?:(?<=[Aa])(?:\+\+|#)(?![Aa0]))?"
+)
+_CLUSTER = re.compile(r".m*")
+_stemming = Lock()  # A stemmer keeps state while it works.
+
+
+def normal(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", text)
+
+
+def words(text: str) -> Iterator[Word]:
+    """The words of a text that has been through `normal`."""
+    shapes = text.translate(_SHAPES)
+    for match in _WORD.finditer(shapes):
+        start, end = match.span()
+        if shapes[start] in "HKT":
+            yield from _grams(text, shapes, start, end)
+        else:
+            yield Word(text[start:end], start, end)
+
+
+def _grams(text: str, shapes: str, start: int, end: int) -> Iterator[Word]:
+    edges = [cluster.start() for cluster in _CLUSTER.finditer(shapes, start, end)] + [end]
+    for index, at in enumerate(edges[:-1]):
+        # A Han or Hangul character can be a word. A Thai letter says much less, even in pairs.
+        sizes = {"H": (1, 2), "K": (2,), "T": (2, 3)}[shapes[at]] if len(edges) > 2 else (1,)
+        for size in sizes:
+            if index + size < len(edges):
+                until = edges[index + size]
+                yield Word(text[at : min(until, at + _LONGEST_TERM)], at, until, True)
+
+
+def fold(word: str) -> str:
+    return word.lower() if word.isascii() else word.casefold().translate(_FOLDS)
+
+
+def stem(word: str) -> str:
+    folded = fold(word)[:_LONGEST_TERM]
+    script = "LATIN" if folded.isascii() else _script(folded[0])
+    if script == "ARABIC":
+        return arabic_stem(folded)
+    if script not in _STEMMERS:
+        return folded
+    with _stemming:
+        return _stemmer(script).stemWord(IRREGULAR.get(folded, folded)) or folded
+
+
+def term(word: Word) -> str:
+    return word.text if word.is_gram else stem(word.text)
+
+
+def accented(word: Word) -> str | None:
+    """The word with its accents, if it has any. In Vietnamese they tell most words apart."""
+    if word.text.isascii() or word.is_gram or not fold(word.text).isascii():
+        return None
+    lowered = word.text.lower()[:_LONGEST_TERM]
+    return None if lowered.isascii() else lowered
+
+
+def terms(chunk: str) -> str:
+    """What the index holds for a piece of text that has no white space in it."""
+    if chunk.isascii() and chunk.isalpha() and chunk[1:].islower():
+        return stem(chunk)
+    text = normal(chunk)
+    found = list(words(text))
+    every = [*map(term, found), *map(accented, found)]
+    if 1 < len(found) <= 4 and _is_identifier(text[found[0].start : found[-1].end]):
+        every.append(stem("".join(word.text for word in found)))  # So github finds GitHub.
+    return " ".join(filter(None, every))
+
+
+def name_term(name: str) -> str:
+    """One term for a whole name, the same in any letter case and with any separators."""
+    return NAME_MARK + run_together(name)[:_LONGEST_TERM]
+
+
+def run_together(text: str) -> str:
+    text = normal(text)
+    if not (letters := text.replace(" ", "")).isalnum():
+        found = _WORD.finditer(text.translate(_SHAPES))
+        letters = "".join(text[word.start() : word.end()] for word in found)
+    return fold(letters)
+
+
+def lowered(text: str) -> str:
+    """The form in which substrings are compared. SQLite's text functions stop at a NUL."""
+    return text.lower().replace("\0", "\ufffd")
+
+
+def _is_identifier(text: str) -> bool:
+    return not text.translate(_SHAPES).strip("Aa0m_") and text[0].isalpha()
+
+
+def _script(character: str) -> str:
+    return unicodedata.name(character, "").partition(" ")[0]
+
+
+@cache
+def _stemmer(script: str) -> Stemmer.Stemmer:
+    return Stemmer.Stemmer(_STEMMERS[script], 0)

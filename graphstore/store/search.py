@@ -1,0 +1,126 @@
+"""Searching, and turning embeddings on and off."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import date, datetime, time
+
+from graphstore import limits, times
+from graphstore.errors import InvalidInput
+from graphstore.search import Embedded, Found, SearchResult
+from graphstore.store.base import StoreBase
+from graphstore.validation import as_names, check_count, check_name, check_text, without_surrogates
+
+_MOST_HITS = 1_000_000  # More than this is as good as no limit, and would overflow SQLite's.
+
+
+class SearchVerbs(StoreBase):
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 15,
+        facts_per_entity: int = 5,
+        types: Iterable[str] | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        kinds: Iterable[str] | None = None,
+        tags: Iterable[str] | None = None,
+        transient: bool = False,
+        turns: bool = True,
+        neighbours: bool = True,
+        bm25_weight: float = 0.7,
+        fuzzy_weight: float = 0.3,
+        min_score: float = 0.1,
+    ) -> SearchResult:
+        """The entities that best match any text, and their facts that match, each best first.
+
+        An empty query lists what passes the filters, newest first.
+
+        Args:
+            limit: The most entities to return.
+            types: Only entities of one of these types.
+            since: Only facts written at or after this time.
+            until: Only facts written up to this time. A date includes all of its day.
+            kinds: Only notes of one of these kinds.
+            tags: Only facts with at least one of these tags.
+            transient: Include facts that were saved as transient.
+            turns: Include the turns of conversations.
+            neighbours: Fill the room left under `limit` with entities related to strong hits.
+            bm25_weight: How much a word counts in its other forms, against `fuzzy_weight`.
+            fuzzy_weight: How much a misspelt word counts. At 0, typos find nothing.
+            min_score: Leave out hits that score less than this part of the best.
+        """
+        from graphstore.search.filters import Filters
+        from graphstore.search.hits import Cut, nothing
+
+        text = _as_query(query)
+        check_count(limit=limit, facts_per_entity=facts_per_entity)
+        _check_weights(bm25_weight=bm25_weight, fuzzy_weight=fuzzy_weight, min_score=min_score)
+        filters = Filters(
+            types=None if types is None else as_names("types", types),
+            kinds=None if kinds is None else as_names("kinds", kinds),
+            tags=None if tags is None else as_names("tags", tags),
+            since=_as_time(since, time.min),
+            until=_as_time(until, time.max),
+            transient=transient,
+            turns=turns,
+        )
+        cut = Cut(min(limit, _MOST_HITS), min(facts_per_entity, _MOST_HITS), min_score, neighbours)
+        self._before_call()
+        if not bm25_weight + fuzzy_weight:
+            return nothing()
+        return self._searcher.search(text, filters, cut, bm25_weight, fuzzy_weight)
+
+    def find(self, query: str, *, any_word: bool = False, limit: int | None = None) -> Found:
+        """The name of every entity that holds the query as a substring, or holds all of its words.
+
+        They come best first. If there are none, it gives a few partial and misspelt matches.
+        With `any_word`, it gives those that hold any one word as a substring, in stored order.
+        """
+        text = _as_query(query)
+        check_count(limit=limit)
+        self._before_call()
+        found = self._searcher.find(text, any_word)
+        return found._replace(names=found.names[:limit])
+
+    def embed(
+        self, model: str | None = None, *, progress: Callable[[int, int], None] | None = None
+    ) -> Embedded:
+        """Turn on search by meaning, and embed all that has no vector. It can be stopped and resumed.
+
+        `model` is a name on Hugging Face, which may be downloaded, or a folder. Without it, this
+        uses the store's `embedder`, else the model it has, else a small English one.
+        `progress` is called with the number of texts done and the number to do.
+        """
+        self._require_writable()
+        if model is not None:
+            check_name("A model", model)
+        self._before_call()
+        return self._searcher.semantics.turn_on(model, progress)
+
+    def embed_off(self) -> None:
+        """Delete the vectors, and search by words alone."""
+        self._require_writable()
+        self._searcher.semantics.turn_off()
+
+
+def _as_query(query: str) -> str:
+    text = without_surrogates(query) if isinstance(query, str) else query
+    check_text("A query", text, limit=limits.QUERY_CHARACTERS)
+    return text
+
+
+def _check_weights(**weights: float) -> None:
+    for name, weight in weights.items():
+        if not isinstance(weight, int | float) or not 0 <= weight <= limits.LARGEST_ID:
+            raise InvalidInput(f"{name} must be a number from 0 up.")
+
+
+def _as_time(moment: date | str | None, time_of_day: time) -> str | None:
+    """The stored form of a time. A bare date is taken at the time of day given."""
+    if isinstance(moment, str):
+        with suppress(ValueError):
+            moment = date.fromisoformat(moment)
+    if isinstance(moment, date) and not isinstance(moment, datetime):
+        moment = datetime.combine(moment, time_of_day)
+    return None if moment is None else times.stamp(moment)
