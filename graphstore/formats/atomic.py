@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 PRIVATE = 0o600
 
+_BINARY = getattr(os, "O_BINARY", 0)
+
 
 @contextmanager
 def replacing(
@@ -50,16 +52,11 @@ def replacing(
     _sync_folder(target.parent)
 
 
-def remove_drafts(path: Path) -> None:
-    """Clear away what killed writers left. Only safe while nobody else is replacing the file."""
+def drafts(path: Path) -> list[Path]:
+    """The new versions of a file that were never renamed: being written, or left by a kill."""
     target = Path(os.path.realpath(path))
     prefix = _draft_prefix(target)
-    for sibling in target.parent.glob(".*.tmp"):
-        if sibling.name.startswith(prefix):
-            sibling.unlink(missing_ok=True)
-
-
-_BINARY = getattr(os, "O_BINARY", 0)
+    return [each for each in target.parent.glob(".*.tmp") if each.name.startswith(prefix)]
 
 
 def _draft_prefix(target: Path) -> str:

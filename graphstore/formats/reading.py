@@ -38,9 +38,12 @@ def read_json(content: bytes, findings: Findings) -> Iterator[Record]:
     return _read_json(_lines(io.BytesIO(content), findings, None), findings)
 
 
-def decode(content: bytes) -> str:
-    """A whole small text, with every line ending as a line feed."""
-    return "".join(_lines(io.BytesIO(content), Findings(), None))
+def decode(content: bytes, name: str) -> str:
+    """A whole file that must be Unicode, with every line ending as a line feed."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+    except UnicodeError:
+        raise InvalidInput(f"{name} is not UTF-8 text; save it as UTF-8.") from None
 
 
 def _lines(file: BinaryIO, findings: Findings, encoding: str | None) -> Iterator[str]:

@@ -18,8 +18,9 @@ _between_values = re.compile(r"[\s,\ufeff\x00\x1a]*").match
 _escaped_surrogate = re.compile(r"\\u[dD][89a-fA-F]").search
 
 
-class ConflictMarkers(InvalidInput):
-    """The text is the result of a merge that git could not finish."""
+def has_conflict(text: str) -> bool:
+    """Markdown may hold a row of equals signs, so it takes the outer two markers to tell."""
+    return {"<" * 7, ">" * 7} <= set(CONFLICT_MARKER.findall(text))
 
 
 def values(lines: Iterable[str], findings: Findings) -> Iterator[tuple[int, Any]]:
@@ -65,7 +66,7 @@ class _Scanner:
         """The values in lines that belong together or, failing that, in each line alone."""
         text = "".join(lines)
         if marker := CONFLICT_MARKER.search(text):
-            raise ConflictMarkers(
+            raise InvalidInput(
                 f"Line {first + text.count(chr(10), 0, marker.start())} is a git conflict marker; "
                 "run `graphstore repair` on the file to merge both sides."
             )
