@@ -26,6 +26,7 @@ from graphstore.records import (
     Recycled,
     Relation,
 )
+from graphstore.search import Embedder, EntityHit, FactHit, Found, Reranker, SearchResult
 from graphstore.store import Store
 from graphstore.store.notes import Remembered
 from graphstore.version import __version__
@@ -38,9 +39,13 @@ __all__ = [
     "Conflict",
     "Deleted",
     "Difference",
+    "Embedder",
     "Entity",
+    "EntityHit",
     "Extractor",
     "Fact",
+    "FactHit",
+    "Found",
     "GraphstoreError",
     "InvalidInput",
     "LimitExceeded",
@@ -53,6 +58,8 @@ __all__ = [
     "Recycled",
     "Relation",
     "Remembered",
+    "Reranker",
+    "SearchResult",
     "SecretRefused",
     "StorageError",
     "Store",

@@ -27,7 +27,8 @@ CREATE TABLE entities (
 ) STRICT;
 CREATE UNIQUE INDEX entities_by_key ON entities (key) WHERE key IS NOT NULL;
 CREATE INDEX entities_by_type ON entities (type);
--- These two find the entities that a note names, however it spells them.
+-- These find an entity by a name that is spelt another way, or mistyped.
+CREATE INDEX entities_by_ending ON entities (substr(name, -3), length(name));
 CREATE INDEX entities_by_plain_name
     ON entities (lower(replace(replace(replace(name, ' ', ''), '_', ''), '-', '')));
 CREATE INDEX entities_with_aliases ON entities (id) WHERE aliases IS NOT NULL;
@@ -73,6 +74,7 @@ CREATE INDEX links_by_entity ON links (entity_id, position);
 CREATE INDEX links_by_observation ON links (observation_id, entity_id);
 CREATE UNIQUE INDEX links_by_note ON links (note_id) WHERE note_id IS NOT NULL;
 CREATE INDEX links_by_kind ON links (kind) WHERE note_id IS NOT NULL;
+CREATE INDEX links_superseded ON links (entity_id) WHERE superseded_at IS NOT NULL;
 CREATE INDEX links_by_successor ON links (superseded_by) WHERE superseded_by IS NOT NULL;
 
 CREATE TABLE relations (

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,9 +19,7 @@ settings.load_profile("seeded")
 def private_environment(tmp_path_factory, tmp_path, monkeypatch):
     """No test finds, or writes to, the memory and settings of whoever runs it."""
     # Downloaded models are kept between tests.
-    monkeypatch.setenv(
-        "XDG_CACHE_HOME", os.getenv("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
-    )
+    monkeypatch.setenv("XDG_CACHE_HOME", os.getenv("XDG_CACHE_HOME", str(Path.home() / ".cache")))
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     for name in list(os.environ):
         if name.startswith(("GRAPHSTORE_", "MEMORY_", "MEMOFS_", "GIT", "XDG_DATA", "XDG_CONFIG")):

@@ -1,5 +1,6 @@
 import json
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -128,4 +129,4 @@ def test_a_backup_is_a_store_and_replaces_nothing_unasked(run, store, db):
     run("backup", "copy.db", "--overwrite", "--db", db)
     with Store("copy.db") as copy:
         assert (contents(copy), copy.log()) == ({"A": ["x"]}, store.log())
-        assert copy.sql("PRAGMA journal_mode") == [{"journal_mode": "wal"}]
+        assert Path("copy.db-wal").exists()

@@ -221,3 +221,24 @@ def test_a_read_only_or_closed_store_refuses(pair, db):
             reader.add("C")
     with pytest.raises(StorageError, match="closed"):
         reader.entities()
+
+
+def test_near_names_are_found_among_many(store):
+    with store.transaction():
+        for n in range(1500):
+            store.add(f"{chr(97 + n % 26)}item {n}")
+        store.add("Wittgenstein")
+    assert store.missing(["Bittgenstein", "Wittgenstien", "aitem 0", 'q"\0']) == {
+        "Bittgenstein": ["Wittgenstein"],
+        "Wittgenstien": ["Wittgenstein"],
+        'q"\0': [],
+    }
+
+
+def test_an_entity_can_be_read_a_stretch_at_a_time(store):
+    store.add("A", list("abcde"))
+    store.add("B", ["z"])
+    store.remember("f", supersedes="f2")
+    assert [e.observations for e in store.entities(facts_each=2)] == [["a", "c"], ["z"]]
+    assert [fact.content for fact in store.facts("A", skip=3, limit=5)] == ["e", "f"]
+    assert store.count_facts("A") == 5

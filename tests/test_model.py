@@ -105,11 +105,11 @@ class Machine(RuleBasedStateMachine):
             self.texts.pop(key, None)
             self.held = {name: [k for k in keys if k != key] for name, keys in self.held.items()}
 
-    @rule(source=names, target=names)
-    def relate(self, source, target):
-        new = self.store.relate(source, "to", target)
-        assert new == ((source, "to", target) not in self.relations)
-        self.relations.add((source, "to", target))
+    @rule(source=names, end=names)
+    def relate(self, source, end):
+        new = self.store.relate(source, "to", end)
+        assert new == ((source, "to", end) not in self.relations)
+        self.relations.add((source, "to", end))
 
     @rule(old=names, new=names)
     def rename(self, old, new):

@@ -141,7 +141,7 @@ def purge(store: Store, text: str, dry_run: bool, yes: bool) -> Reply:
     text = text_argument(text)
     if dry_run or (not yes and sys.stdin.isatty()):
         found = store.purge(text, apply=False)
-        places = f"It is in {count(found.rows, 'row')}, and {count(found.images, 'time')} in the history."
+        places = f"It is in {count(found.rows, 'row')} and {count(found.images, 'past version')}."
         if dry_run:
             return Reply(found, message=places)
         click.confirm(f"{places} Erase it for good?", abort=True, err=True)

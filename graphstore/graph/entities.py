@@ -5,11 +5,8 @@ from typing import Any
 
 from graphstore.database import Connection, from_json, scalar, to_json
 from graphstore.errors import Conflict, UnknownEntity, quote
-from graphstore.graph import facts
+from graphstore.graph import facts, spelling
 from graphstore.records import NO_EXTRA, Entity
-
-_SUGGESTIONS = 3
-_NEAR_SCORE = 70
 
 
 def read(
@@ -19,14 +16,19 @@ def read(
     ids: Collection[int] | None = None,
     keys: Collection[str] | None = None,
     types: Collection[str] | None = None,
+    without_types: Collection[str] = (),
     after: int = 0,
     limit: int | None = None,
     with_facts: bool = True,
+    facts_each: int | None = None,
 ) -> list[Entity]:
     """The entities that pass every filter given, in stored order."""
     given = {"name": names, "id": ids, "key": keys, "type": types}
     filters = {column: to_json(list(v)) for column, v in given.items() if v is not None}
     conditions = "".join(f" AND {c} IN (SELECT value FROM json_each(:{c}))" for c in filters)
+    if without_types:
+        filters["unwanted"] = to_json(list(without_types))
+        conditions += " AND type NOT IN (SELECT value FROM json_each(:unwanted))"
     rows = db.execute(
         f"""
         SELECT id, name, type, definition, definition_source, key, created_at, aliases, extra
@@ -34,7 +36,7 @@ def read(
         """,
         {**filters, "after": after, "limit": -1 if limit is None else limit},
     ).fetchall()
-    held = facts.of_entities(db, [row[0] for row in rows]) if with_facts else {}
+    held = facts.of_entities(db, [row[0] for row in rows], facts_each) if with_facts else {}
     return [_entity(row, held) for row in rows]
 
 
@@ -66,28 +68,7 @@ def require(db: Connection, name: str) -> None:
 
 
 def unknown(db: Connection, name: str) -> UnknownEntity:
-    return UnknownEntity(name, near_names(db, [name])[name])
-
-
-def near_names(db: Connection, names: Collection[str]) -> dict[str, list[str]]:
-    """For each name, the stored ones that it is most likely a slip for."""
-    if not names:
-        return {}
-    from rapidfuzz import fuzz, process, utils  # Only a mistake needs it.
-
-    stored = from_json(scalar(db, "SELECT json_group_array(name) FROM entities"))
-    plain = [utils.default_process(name) for name in stored]
-    near = {}
-    for name in names:
-        wanted = utils.default_process(name)
-        alike = process.extract(
-            wanted, plain, scorer=fuzz.QRatio, score_cutoff=_NEAR_SCORE, limit=_SUGGESTIONS
-        )
-        # A part of a name, as "Bloch" is of "Marc Bloch", is too short to score well.
-        longer = (i for i, text in enumerate(plain) if wanted in text and wanted in text.split())
-        indexes = [index for _, _, index in alike] or list(longer)[:_SUGGESTIONS]
-        near[name] = [stored[index] for index in indexes]
-    return near
+    return UnknownEntity(name, spelling.near_names(db, name))
 
 
 def create(db: Connection, name: str, fields: Mapping[str, Any]) -> None:

@@ -47,17 +47,30 @@ def select(
     ]
 
 
-def of_entities(db: Connection, entity_ids: Collection[Any]) -> dict[str, list[Fact]]:
-    """The current facts of each entity that has any, in order, by the entity's name."""
+def of_entities(
+    db: Connection, entity_ids: Collection[Any], limit: int | None = None, skip: int = 0
+) -> dict[str, list[Fact]]:
+    """Current facts in order, up to `limit` for each entity, by the entity's name."""
     held = defaultdict(list)
     for fact in select(
         db,
-        """links.entity_id IN (SELECT value FROM json_each(?)) AND superseded_at IS NULL
-        ORDER BY links.entity_id, position, links.id""",
-        (to_json(list(entity_ids)),),
+        """links.id IN (SELECT id FROM links WHERE entity_id = chosen.value
+                        AND superseded_at IS NULL ORDER BY position LIMIT :limit OFFSET :skip)
+        ORDER BY position, links.id""",
+        {"ids": to_json(list(entity_ids)), "limit": -1 if limit is None else limit, "skip": skip},
+        f"json_each(:ids) AS chosen CROSS JOIN {_FROM_LINK}",
     ):
         held[fact.entity].append(fact)
     return held
+
+
+def count(db: Connection, entity_id: int) -> int:
+    """An entity's current facts. Both counts are read from an index alone."""
+    sql = """
+        SELECT (SELECT count(*) FROM links WHERE entity_id = :id)
+             - (SELECT count(*) FROM links WHERE entity_id = :id AND superseded_at IS NOT NULL)
+    """
+    return int(scalar(db, sql, {"id": entity_id}))
 
 
 def ever_held(db: Connection, entity: str) -> list[Fact]:

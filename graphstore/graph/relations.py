@@ -31,6 +31,7 @@ def read(
     *,
     direction: Direction = "both",
     types: Collection[str] | None = None,
+    without_types: Collection[str] = (),
     among: bool = False,
     retired: bool = False,
     after: int = 0,
@@ -44,7 +45,10 @@ def read(
     if names is not None:
         conditions.append(f"{_AT_SOURCE} AND +{_AT_TARGET}" if among else _ENDS[direction])
     if types is not None:
-        conditions.append("type IN (SELECT value FROM json_each(:types))")
+        column = "type" if names is None else "+type"
+        conditions.append(f"{column} IN (SELECT value FROM json_each(:types))")
+    if without_types:
+        conditions.append("type NOT IN (SELECT value FROM json_each(:unwanted))")
     if not retired:
         conditions.append("retired_at IS NULL")
     return select(
@@ -53,10 +57,16 @@ def read(
         {
             "names": to_json(list(names or ())),
             "types": to_json(list(types or ())),
+            "unwanted": to_json(list(without_types)),
             "after": after,
             "limit": -1 if limit is None else limit,
         },
     )
+
+
+def count(db: Connection, names: Collection[str]) -> int:
+    sql = f"SELECT count(*) FROM relations WHERE {_ENDS['both']} AND retired_at IS NULL"
+    return int(scalar(db, sql, {"names": to_json(list(names))}))
 
 
 def find(db: Connection, source: str, type: str, target: str) -> Relation | None:
@@ -89,7 +99,7 @@ def add(
     # One that was stated outright must not come to be retired with a note that repeats it.
     stated = old.note_id is None and not old.retired_at
     new = old._replace(
-        note_id=None if stated else note_id, retired_at=None, extra={**old.extra, **extra}
+        note_id=None if stated else note_id, retired_at=None, extra=extra or old.extra
     )
     if new != old:
         db.execute(

@@ -5,7 +5,8 @@ from typing import Any
 from graphstore import times
 from graphstore.database import Connection, scalar
 from graphstore.errors import Conflict, NotFound, quote
-from graphstore.records import Change
+from graphstore.graph import facts
+from graphstore.records import Change, Fact
 
 _SELECT = "SELECT id, at, zone, actor, operation, subject, undoes, snapshot FROM changes"
 # The first change only marks the creation of the store.
@@ -75,7 +76,8 @@ def last_standing(db: Connection) -> Change:
     raise NotFound("There is nothing to undo.")
 
 
-def links_touched(db: Connection, change_id: int, *, limit: int) -> list[int]:
+def facts_written(db: Connection, change_id: int, *, limit: int) -> list[Fact]:
+    """Of the last facts that a change touched, those that still exist, as they are now."""
     rows = db.execute(
         """
         SELECT row_id FROM change_rows WHERE change_id = ? AND table_name = 'links'
@@ -83,7 +85,7 @@ def links_touched(db: Connection, change_id: int, *, limit: int) -> list[int]:
         """,
         (change_id, limit),
     )
-    return [link_id for (link_id,) in rows]
+    return facts.by_link_ids(db, [link_id for (link_id,) in rows])
 
 
 def snapshots(db: Connection) -> list[Change]:

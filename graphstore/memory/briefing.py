@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphstore.database import Connection
-from graphstore.graph import documents, facts, relations
+from graphstore.graph import documents, relations
 from graphstore.history import log
 from graphstore.memory import budget, notes
 from graphstore.memory.budget import Offer, Section
@@ -100,7 +100,7 @@ def _recent_lines(db: Connection, shown: Sequence[Fact]) -> list[str]:
     shown_ids = {fact.link_id for fact in shown}
     lines = []
     for change in log.read(db, limit=_RECENT_CHANGES):
-        touched = facts.by_link_ids(db, log.links_touched(db, change.id, limit=3))
+        touched = log.facts_written(db, change.id, limit=3)
         news = [f for f in touched if not (f.superseded_at or f.transient or f.role)]
         quoted = [shorten(f.content, 120) for f in news if f.link_id not in shown_ids][:1]
         lines.append(_item(": ".join([_headline(change), *quoted])))

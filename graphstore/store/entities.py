@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from graphstore.database import to_json
-from graphstore.graph import entities, facts, merging, relations
+from graphstore.graph import entities, facts, merging, relations, spelling
 from graphstore.records import Deleted, Entity, Observed
 from graphstore.store.base import StoreBase
 from graphstore.validation import as_names, as_texts, check_count, check_name, check_text
@@ -44,28 +44,35 @@ class EntityVerbs(StoreBase):
         *,
         keys: Iterable[str] | None = None,
         types: Iterable[str] | None = None,
+        without_types: Iterable[str] = (),
         after: int = 0,
         limit: int | None = None,
         facts: bool = True,
+        facts_each: int | None = None,
     ) -> list[Entity]:
-        """Entities in stored order. Unknown names are left out. `after` is the last id seen."""
-        check_count(after=after, limit=limit)
+        """Entities in stored order. Unknown names are left out.
+
+        `after` is the last id seen, and `facts_each` loads only an entity's first facts.
+        """
+        check_count(after=after, limit=limit, facts_each=facts_each)
         with self._reading() as db:
             return entities.read(
                 db,
                 names=None if names is None else as_names("names", names),
                 keys=None if keys is None else as_names("keys", keys),
                 types=None if types is None else as_names("types", types),
+                without_types=as_names("types", without_types),
                 after=after,
                 limit=limit,
                 with_facts=facts,
+                facts_each=facts_each,
             )
 
     def missing(self, names: Iterable[str]) -> dict[str, list[str]]:
         """Those of the names that no entity has, each with the nearest names that exist."""
         wanted = dict.fromkeys(as_names("names", names))
         with self._reading() as db:
-            return entities.near_names(db, [n for n in wanted if not entities.exists(db, n)])
+            return {n: spelling.near_names(db, n) for n in wanted if not entities.exists(db, n)}
 
     def update(
         self,

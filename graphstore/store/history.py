@@ -9,7 +9,7 @@ from graphstore import times
 from graphstore.database import Connection
 from graphstore.graph import entities
 from graphstore.history import differences, log, restoring
-from graphstore.records import Change, Difference
+from graphstore.records import Change, Difference, Fact
 from graphstore.store.base import StoreBase
 from graphstore.validation import check_count, check_name
 
@@ -33,6 +33,12 @@ class HistoryVerbs(StoreBase):
         with self._reading() as db:
             log.get(db, change_id)
             return list(islice(differences.between(db, change_id, change_id), limit))
+
+    def facts_of(self, change_id: int, limit: int = 10) -> list[Fact]:
+        """Facts that a change wrote and that still exist, as they are now."""
+        check_count(change_id=change_id, limit=limit)
+        with self._reading() as db:
+            return log.facts_written(db, change_id, limit=limit)
 
     def undo(self, change_id: int | None = None) -> Change:
         """Reverse a change, by default the last that stands, and return it.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from graphstore.database import Connection, to_json
 from graphstore.errors import InvalidInput
-from graphstore.graph import entities, facts
+from graphstore.graph import entities, facts, spelling
 from graphstore.memory import likeness, notes
 from graphstore.memory.likeness import Similar
 from graphstore.memory.notes import KINDS, Tier
@@ -81,8 +81,9 @@ class NoteVerbs(SearchVerbs):
             repeat = notes.find_repeat(db, draft.content, about)
             created = not repeat or bool(repeat.superseded_at)
             similar = self._similar(db, draft.content, about, outdated) if created else []
-            unknown = [about] if about and not entities.exists(db, about) else []
-            near = entities.near_names(db, unknown)
+            near = (
+                spelling.near_names(db, about) if about and not entities.exists(db, about) else []
+            )
             note = notes.store(db, draft, about, outdated)
             if draft.transient and not note.transient:
                 tier, tier_reason = "durable", "already-durable"
@@ -95,7 +96,7 @@ class NoteVerbs(SearchVerbs):
                 superseded=[fact.id for fact in outdated if fact.link_id != note.link_id],
                 similar=similar,
                 relations=notes.extract(db, note, self._extractor),
-                near_names=near[unknown[0]] if unknown else [],
+                near_names=near,
             )
 
     def _similar(

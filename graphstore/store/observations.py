@@ -7,7 +7,7 @@ from graphstore.graph import entities, facts, observations
 from graphstore.memory import notes
 from graphstore.records import Fact, Observation, Observed, Recycled
 from graphstore.store.base import StoreBase
-from graphstore.validation import as_ids, as_names, as_texts, check_count, check_text
+from graphstore.validation import as_ids, as_names, as_texts, check_count, check_name, check_text
 
 
 class ObservationVerbs(StoreBase):
@@ -63,6 +63,19 @@ class ObservationVerbs(StoreBase):
             taken = [fact for fact in held if chosen is None or fact.entity in chosen]
             facts.remove(db, taken)
             return taken
+
+    def facts(self, name: str, *, skip: int = 0, limit: int | None = None) -> list[Fact]:
+        """A stretch of an entity's current facts, in order."""
+        check_name("A name", name)
+        check_count(skip=skip, limit=limit)
+        with self._reading() as db:
+            entity = entities.get(db, name, with_facts=False)
+            return facts.of_entities(db, [entity.id], limit, skip)[name]
+
+    def count_facts(self, name: str) -> int:
+        check_name("A name", name)
+        with self._reading() as db:
+            return facts.count(db, entities.get(db, name, with_facts=False).id)
 
     def observations(self, ids: Iterable[int] | None = None) -> list[Observation]:
         """These, in this order and without unknown ones; or else all, orphans included."""

@@ -15,7 +15,10 @@ class RelationVerbs(StoreBase):
     def relate(
         self, source: str, type: str, target: str, *, extra: Mapping[str, Any] = NO_EXTRA
     ) -> bool:
-        """Store a relation, and say whether it is new. Its ends need not exist."""
+        """Store a relation, and say whether it is new. Its ends need not exist.
+
+        `extra`, if it is given, replaces what the relation had.
+        """
         check_name("A relation type", type)
         with self._changing("relate", source, target, storing=(source, type, target, extra)) as db:
             check_text("extra", to_json(extra))
@@ -27,12 +30,24 @@ class RelationVerbs(StoreBase):
         with self._changing("unrelate", source, target) as db:
             return relations.remove(db, source, type, target)
 
+    def relation(self, source: str, type: str, target: str) -> Relation | None:
+        """This relation, current or retired, if the store has it."""
+        check_name("A name or a type", source, type, target)
+        with self._reading() as db:
+            return relations.find(db, source, type, target)
+
+    def count_relations(self, names: Iterable[str]) -> int:
+        """The number of current relations with an end at one of the names."""
+        with self._reading() as db:
+            return relations.count(db, as_names("names", names))
+
     def relations(
         self,
         names: Iterable[str] | None = None,
         *,
         direction: Direction = "both",
         types: Iterable[str] | None = None,
+        without_types: Iterable[str] = (),
         among: bool = False,
         retired: bool = False,
         after: int = 0,
@@ -46,6 +61,7 @@ class RelationVerbs(StoreBase):
                 None if names is None else as_names("names", names),
                 direction=direction,
                 types=_types(types),
+                without_types=as_names("types", without_types),
                 among=among,
                 retired=retired,
                 after=after,

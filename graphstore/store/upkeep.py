@@ -89,8 +89,7 @@ class UpkeepVerbs(StoreBase):
         try:
             with self._database.read() as db:
                 found += checkup.problems(db)
-            self._searcher.refresh()
-            with self._database.read() as db:
+            with self._database.write() as db:
                 found += self._searcher.problems(db)
         except StorageError as error:
             found.append(str(error))
