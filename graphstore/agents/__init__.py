@@ -1,0 +1,1 @@
+"""Coding agents: setting a client up (`setup`), and answering its hooks (`hooks`)."""

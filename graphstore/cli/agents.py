@@ -1,0 +1,90 @@
+"""Commands for coding agents: setting one up, and answering its hooks."""
+
+import json
+from pathlib import Path
+
+import click
+
+from graphstore.agents.clients import CLIENTS
+from graphstore.cli.common import db_option, json_option
+from graphstore.cli.output import Reply, emit, plain, say
+from graphstore.secrets import redact
+
+
+@click.group()
+def generate() -> None:
+    """Set up a coding agent to use this project's memory."""
+
+
+@generate.command()
+@click.argument("target", type=click.Choice(list(CLIENTS)))
+@click.option("--project-name", help="What the rules call the project. By default, its folder.")
+@click.option(
+    "--scope",
+    type=click.Choice(["local", "global"]),
+    default="local",
+    show_default=True,
+    help="This project's files, or your own settings for every project.",
+)
+@click.option("--dry-run", is_flag=True, help="Show the edits, and write nothing.")
+@click.option("--remove", is_flag=True, help="Take out what set-up added. The memory stays.")
+@json_option
+def agent(
+    target: str, project_name: str | None, scope: str, dry_run: bool, remove: bool, as_data: bool
+) -> None:
+    """Write a client's MCP entry, rules and hooks, keeping all else in its files."""
+    from graphstore.agents.setup import Setup, project_folder
+    from graphstore.store.files import init_project
+
+    if click.get_current_context().find_root().params.get("db"):
+        raise click.UsageError("Set-up uses the project's own store, so it takes no --db.")
+    project = project_folder() if scope == "local" else None
+    setup = Setup(target, project, project_name)
+    files = setup.plan(remove=remove)
+    edits = [
+        {"path": str(file.path), "action": file.action, "diff": redact("\n".join(file.diff))}
+        for file in files
+        if file.path.exists() or not remove
+    ]
+    notices = [] if remove else setup.left_to_do()
+    if dry_run:
+        outcome = "Nothing was written."
+    elif remove:
+        setup.save(files)
+        outcome = f"{setup.client.title} no longer uses graphstore here. The memory is untouched."
+    else:
+        if project:
+            started = init_project(project)
+            edits += [{"path": str(p), "action": "created", "diff": ""} for p in started.created]
+            notices += started.notices
+        setup.save(files)
+        outcome = f"{setup.client.title} is set up. {setup.client.next_step}"
+    lines = [line for edit in edits for line in _describe(edit, project, with_diff=dry_run)]
+    data = {"target": target, "scope": scope, "dry_run": dry_run, "files": edits}
+    emit(Reply(data | {"notices": notices}, lines, "\n".join([*notices, outcome])), as_data)
+
+
+def _describe(edit: dict[str, str], project: Path | None, *, with_diff: bool) -> list[str]:
+    path = edit["path"].removeprefix(f"{project}/")
+    diff = edit["diff"].splitlines() if with_diff else []
+    return [plain(f"{edit['action']:<9}  {path}"), *(f"    {plain(line)}" for line in diff)]
+
+
+@click.command()
+@click.argument("target")
+@click.argument("event")
+@db_option
+def hook(target: str, event: str, db: str | None) -> None:
+    """Answer a client's hook, whose JSON is on standard input.
+
+    EVENT is session, subagent or prompt. Whatever goes wrong, the exit status is 0.
+    """
+    from graphstore.agents import hooks
+
+    hooks.give_up_in_time()
+    try:
+        root_db = click.get_current_context().find_root().params.get("db")
+        if output := hooks.answer(target, event, db or root_db):
+            click.echo(json.dumps(output))
+    except Exception as error:  # No fault of ours may stop the agent's work.
+        say(f"graphstore added no memory: {error}")

@@ -1,0 +1,279 @@
+"""`generate agent` adds to a client's files, and takes away only what it added."""
+
+import json
+import shlex
+import stat
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graphstore import InvalidInput
+from graphstore.agents import json_text
+from graphstore.agents.clients import CLIENTS
+from graphstore.agents.setup import Setup
+from tests.support import GRAPHSTORE
+
+THEIR_SERVERS = (
+    '{\n\t"mcpServers": {\n\t\t"db": {"command": "pg", "args": ["-p", "é"]}\n\t},\n\t"n": 1.50\n}\n'
+)
+THEIR_HOOKS = """{
+    "permissions": {"allow": ["Bash(ls)"]},
+    "hooks": {
+        "SessionStart": [
+            {"hooks": [{"type": "command", "command": "echo hi"}]}
+        ]
+    }
+}"""
+THEIR_TOML = """# My settings
+model = "o3"   # the usual
+
+[mcp_servers.db]
+command = 'pg'
+
+# About profiles
+[profiles.fast]
+model = "mini"
+"""
+THEIRS = {
+    ".mcp.json": THEIR_SERVERS,
+    ".cursor/mcp.json": THEIR_SERVERS,
+    ".vscode/mcp.json": '{"servers":{"db":{"command":"pg"}},"inputs":[]}',
+    ".gemini/settings.json": THEIR_HOOKS,
+    ".claude/settings.json": THEIR_HOOKS,
+    ".codex/hooks.json": THEIR_HOOKS,
+    ".cursor/hooks.json": '{\n  "version": 1,\n  "hooks": {"stop": [{"command": "x"}]}\n}\n',
+    ".codex/config.toml": THEIR_TOML,
+    "opencode.json": '{\n  "$schema": "https://opencode.ai/config.json"\n}\n',
+    "CLAUDE.md": "# Ours\n\nUse tabs.",
+    "AGENTS.md": "# Ours\n\nUse tabs.\n\n\n",
+    "GEMINI.md": "# Ours\n",
+    ".github/copilot-instructions.md": "Use tabs.\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def default_client_folders(monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def apply(target, project, *, remove=False):
+    setup = Setup(target, project)
+    files = setup.plan(remove=remove)
+    setup.save(files)
+    return {file.action for file in files}
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def tree(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
+        for path in folder.rglob("*")
+    }
+
+
+@pytest.mark.parametrize("target", CLIENTS)
+@pytest.mark.parametrize("scope", ["local", "global"])
+def test_a_second_run_changes_nothing_and_removal_leaves_nothing(target, scope, tmp_path):
+    project = tmp_path if scope == "local" else None
+    inside, outside = (tmp_path, Path.home()) if project else (Path.home(), tmp_path)
+    assert apply(target, project) == {"created"}
+    assert tree(inside)
+    assert not tree(outside)
+    assert apply(target, project) == {"unchanged"}
+    apply(target, project, remove=True)
+    assert not tree(inside)
+
+
+@pytest.mark.parametrize("target", CLIENTS)
+@pytest.mark.parametrize(("bom", "line_end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_removal_restores_every_byte(target, bom, line_end, tmp_path):
+    write(tmp_path, {name: bom + text.replace("\n", line_end) for name, text in THEIRS.items()})
+    before = tree(tmp_path)
+    apply(target, tmp_path)
+    after = tree(tmp_path)
+    assert after != before
+    for name in THEIRS:
+        assert after[name].startswith(bom.encode())
+        assert after[name].count(b"\n") == after[name].count(line_end.encode())
+    assert apply(target, tmp_path) == {"unchanged"}
+    apply(target, tmp_path, remove=True)
+    assert tree(tmp_path) == before
+
+
+def test_claude_gets_a_server_rules_and_hooks_beside_what_was_there(run, tmp_path):
+    write(tmp_path, THEIRS)
+    run("generate", "agent", "claude", "--project-name", "Puffin\nFerries")
+    store = ["--db", str(tmp_path / ".graphstore/memory.db")]
+
+    def ours(event):
+        command = shlex.join([*GRAPHSTORE, "hook", "claude", event, *store])
+        return {"hooks": [{"type": "command", "timeout": 10, "command": command}]}
+
+    assert json.loads(Path(".mcp.json").read_text())["mcpServers"] == {
+        "db": {"command": "pg", "args": ["-p", "é"]},
+        "graphstore": {"command": GRAPHSTORE[0], "args": ["mcp", *store]},
+    }
+    assert json.loads(Path(".claude/settings.json").read_text())["hooks"] == {
+        "SessionStart": [
+            {"hooks": [{"type": "command", "command": "echo hi"}]},
+            {"matcher": "startup|resume|clear|compact"} | ours("session"),
+        ],
+        "SubagentStart": [ours("subagent")],
+        "UserPromptSubmit": [ours("prompt")],
+    }
+    rules = Path("CLAUDE.md").read_text()
+    assert rules.startswith("# Ours\n\nUse tabs.\n\n<!-- graphstore:begin -->")
+    assert "memory for Puffin Ferries" in rules
+    run("remember", "Sailings are in UTC")
+    assert "Sailings" in Path(".graphstore/memory.jsonl").read_text()
+    run("generate", "agent", "claude", "--remove")
+    assert Path(".mcp.json").read_text() == THEIR_SERVERS
+    assert "Sailings" in run("recall", "sailings").stdout
+
+
+def test_a_dry_run_shows_the_edits_and_writes_nothing(run, tmp_path):
+    assert "+[mcp_servers.graphstore]" in run("generate", "agent", "codex", "--dry-run").stdout
+    report = json.loads(run("generate", "agent", "codex", "--dry-run", "--json").stdout)
+    assert [(Path(file["path"]).name, file["action"]) for file in report["files"]] == [
+        ("config.toml", "created"),
+        ("AGENTS.md", "created"),
+        ("hooks.json", "created"),
+    ]
+    assert not tree(tmp_path)
+
+
+def test_from_a_subfolder_it_sets_up_the_repository(run, tmp_path):
+    subprocess.run(["git", "init", "-q"], check=True)
+    (tmp_path / "src").mkdir()
+    run("generate", "agent", "gemini", cwd=tmp_path / "src")
+    assert (tmp_path / "GEMINI.md").exists()
+    assert not tree(tmp_path / "src")
+
+
+def test_the_home_folder_is_not_a_project(run):
+    done = run("generate", "agent", "claude", cwd=Path.home(), status=1)
+    assert "--scope global" in done.stderr
+    assert not tree(Path.home())
+
+
+def test_windsurf_is_told_the_entry_that_it_only_takes_globally(run, tmp_path):
+    told = run("generate", "agent", "windsurf").stderr
+    assert "mcp_config.json" in told
+    assert str(tmp_path / ".graphstore") in told
+    assert Path(".windsurf/rules/graphstore.md").read_text().startswith("---\ntrigger: always_on")
+    assert not (Path.home() / ".codeium").exists()
+
+
+def test_global_files_follow_the_clients_variable_and_are_private(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    apply("codex", None)
+    entry = tomllib.loads((tmp_path / "config.toml").read_text())["mcp_servers"]["graphstore"]
+    assert entry["args"][-1] == "mcp"
+    assert stat.S_IMODE((tmp_path / "config.toml").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        (".claude/settings.json", '{\n  // mine\n  "a": 1}', "a comment at line 2"),
+        (".claude/settings.json", '{"a": 1,}', "not valid JSON"),
+        (".claude/settings.json", "[]", "a JSON object"),
+        (".claude/settings.json", '{"a": 1, "a": 2}', '"a" twice'),
+        (".claude/settings.json", '{"hooks": {"SessionStart": {}}}', "not a list"),
+        (".claude/settings.json", "{}".encode("utf-16"), "not UTF-8"),
+        (".claude", "a file", "not a folder"),
+        (".mcp.json", '{"mcpServers": {"graphstore": {"url": "x"}}}', "settings of your own"),
+        ("CLAUDE.md", "<!-- graphstore:begin -->\nand my own notes\n", "graphstore:end"),
+        (".codex/config.toml", "model = ", "not valid TOML"),
+    ],
+)
+def test_a_file_that_cannot_be_edited_safely_stops_everything(name, content, cause, run, tmp_path):
+    write(tmp_path, {name: content})
+    before = tree(tmp_path)
+    done = run("generate", "agent", "codex" if "codex" in name else "claude", status=1)
+    assert cause in done.stderr
+    assert "graphstore" in done.stderr.partition("by hand:")[2]
+    assert tree(tmp_path) == before
+
+
+@pytest.mark.parametrize("target", ["claude", "codex", "opencode"])
+def test_a_moved_project_gets_its_entries_updated_not_doubled(target, tmp_path):
+    old, new = tmp_path / "first-place", tmp_path / "second-place"
+    old.mkdir()
+    apply(target, old)
+    expected = {k: v and v.replace(b"first-place", b"second-place") for k, v in tree(old).items()}
+    old.rename(new)
+    apply(target, new)
+    assert tree(new) == expected
+
+
+def test_what_a_user_adds_to_our_entries_survives(tmp_path):
+    apply("codex", tmp_path)
+    config, hooks = tmp_path / ".codex/config.toml", tmp_path / ".codex/hooks.json"
+    config.write_text(
+        f"{config.read_text()}startup_timeout_sec = 5\n\n# Mine\n[tui]\nbell = true\n"
+    )
+    document = json.loads(hooks.read_text())
+    document["hooks"]["SubagentStart"][0]["hooks"].append({"command": "mine"})
+    hooks.write_text(json.dumps(document))
+    assert apply("codex", tmp_path) == {"unchanged"}
+    apply("codex", tmp_path, remove=True)
+    assert config.read_text() == "# Mine\n[tui]\nbell = true\n"
+    assert hooks.read_text() == '{"hooks": {"SubagentStart": [{"hooks": [{"command": "mine"}]}]}}'
+
+
+@pytest.mark.parametrize(
+    "text", ['mcp_servers = { db = { command = "pg" } }\n', 'mcp_servers.db.command = "pg"\n']
+)
+def test_toml_servers_in_other_spellings_are_kept(text, tmp_path):
+    write(tmp_path, {".codex/config.toml": text})
+    config = tmp_path / ".codex/config.toml"
+    apply("codex", tmp_path)
+    assert list(tomllib.loads(config.read_text())["mcp_servers"]) == ["db", "graphstore"]
+    apply("codex", tmp_path, remove=True)
+    assert tomllib.loads(config.read_text()) == tomllib.loads(text)
+
+
+def test_a_shared_rules_block_stays_until_its_last_client_goes(tmp_path):
+    write(tmp_path, {"AGENTS.md": "Ours\n"})
+    (tmp_path / "AGENTS.md").chmod(0o640)
+    (tmp_path / "CLAUDE.md").symlink_to("AGENTS.md")
+    for target in ("codex", "opencode", "claude"):
+        apply(target, tmp_path)
+    for target in ("codex", "opencode", "claude"):
+        assert (tmp_path / "AGENTS.md").read_text().count("graphstore:begin") == 1
+        apply(target, tmp_path, remove=True)
+    assert (tmp_path / "CLAUDE.md").is_symlink()
+    assert (tmp_path / "AGENTS.md").read_text() == "Ours\n"
+    assert stat.S_IMODE((tmp_path / "AGENTS.md").stat().st_mode) == 0o640
+
+
+def test_a_link_does_not_lead_it_out_of_the_project(tmp_path):
+    (tmp_path / ".claude").symlink_to(Path.home())
+    with pytest.raises(InvalidInput, match="outside the project"):
+        apply("claude", tmp_path)
+
+
+_values = st.recursive(
+    st.none() | st.integers(2, 9) | st.text('a,:}"\n', max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner),
+)
+_documents = st.dictionaries(st.sampled_from("abc"), _values)
+
+
+@given(_documents, _documents, st.sampled_from([None, 0, 2, "\t"]), st.sampled_from([",", " , "]))
+def test_rewritten_json_holds_exactly_the_new_document(old, new, indent, comma):
+    text = json.dumps(old, indent=indent, separators=(comma, " : "))
+    assert json.loads(json_text.rewrite(text, new)) == new
+    if old:
+        assert json_text.rewrite(json_text.rewrite(text, old | {"z": new}), old) == text
