@@ -46,18 +46,22 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def _summary(report: ImportReport) -> str:
+    anything_new = any(report.added.values())
     parts = []
     for plural, found in report.found.items():
         if found:
             noun = "entity" if plural == "entities" else plural.removesuffix("s")
             added = report.added.get(plural, found)
-            parts.append(count(found, noun) + ("" if added == found else f" ({added:,} new)"))
+            parts.append(
+                count(found, noun)
+                + ("" if added == found or not anything_new else f" ({added:,} new)")
+            )
     if not parts:
         summary = "Nothing to import."
-    elif any(report.added.values()):
+    elif anything_new:
         summary = f"Imported {', '.join(parts)}."
     else:
-        summary = f"Nothing new: read {', '.join(parts)}."
+        summary = f"Nothing new among {', '.join(parts)}."
     left_out = f" Left out {count(len(report.problems), 'unreadable line')}."
     return summary + left_out if report.problems else summary
 

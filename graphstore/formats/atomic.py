@@ -14,12 +14,14 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 @contextmanager
 def replacing(
-    path: str | os.PathLike[str], *, mode: int = PRIVATE, last: Callable[[], None] | None = None
+    path: str | os.PathLike[str],
+    *,
+    mode: int = PRIVATE,
+    rename: Callable[[Path, Path], None] = os.replace,
 ) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` if the block ends without an error.
 
-    A symlink stays one, and an existing file keeps its mode; a new one gets `mode`. `last` is
-    called just before the rename, and can call it off by raising.
+    A symlink stays one, and an existing file keeps its mode; a new one gets `mode`.
     """
     try:
         old = Path(path).stat()
@@ -44,9 +46,7 @@ def replacing(
             yield file
             file.flush()
             os.fsync(descriptor)
-        if last:
-            last()
-        draft.replace(target)
+        rename(draft, target)
     finally:
         draft.unlink(missing_ok=True)
     _sync_folder(target.parent)

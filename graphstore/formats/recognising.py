@@ -26,7 +26,7 @@ from graphstore.formats.records import (
 
 Object = dict[str, Any]
 
-_OTHER_SPELLINGS = {
+_OTHER_SPELLINGS: dict[str, dict[str, tuple[str, ...]]] = {
     "entity": {"name": ("entityName", "entity_name"), "entityType": ("entity_type", "type")},
     "relation": {
         "from": ("source", "from_entity"),

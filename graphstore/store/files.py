@@ -5,14 +5,24 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from graphstore.errors import InvalidInput, StorageError
 from graphstore.store.base import StoreBase
 from graphstore.transfer import ImportReport
 from graphstore.validation import check_count, check_name, without_surrogates
 
+if TYPE_CHECKING:
+    from graphstore.sync.project import Initialised
+
 File = str | os.PathLike[str] | BinaryIO
+
+
+def init_project(folder: Path) -> "Initialised":
+    """Make `.graphstore/` in a folder, and register the git merge driver. Safe to run again."""
+    from graphstore.sync import project
+
+    return project.set_up(folder)
 
 
 class FileVerbs(StoreBase):

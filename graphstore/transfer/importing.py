@@ -54,7 +54,7 @@ def import_file(
     file.seek(0)
     findings = Findings()
     records = read_file(file, findings, encoding)
-    found, added, warnings = load(db, _reporting(records, file, size, progress))
+    found, added, warnings, _ = load(db, _reporting(records, file, size, progress))
     problems = [str(problem) for problem in findings.problems]
     return ImportReport(findings.format, found, added, problems, findings.warnings + warnings)
 

@@ -1,6 +1,5 @@
 """The staged facts become links, once their entities and observations are in the store."""
 
-from graphstore import times
 from graphstore.database import Connection
 from graphstore.naming import new_note_id
 from graphstore.wording import count
@@ -22,7 +21,7 @@ _LINKS_WITH_THE_TEXT = f"""
 """
 
 
-def add_links(db: Connection, last_entity: int) -> int:
+def add_links(db: Connection, last_entity: int, undated: str | None) -> int:
     """`last_entity` is the highest id from before the load: later entities hold nothing yet."""
     if last_entity:
         _meet_known_notes(db)
@@ -38,7 +37,7 @@ def add_links(db: Connection, last_entity: int) -> int:
         SELECT entities.id, {_OBSERVATION} AS observation,
                min(staged_links.rowid) + iif(entities.id > :last_entity, 0, (
                    SELECT coalesce(max(position), 0) FROM links WHERE entity_id = entities.id)),
-               coalesce(details.created_at, iif(file_id IS NULL, :now, numbering.created_at)),
+               iif(link IS NULL, coalesce(numbering.created_at, :undated), details.created_at),
                note_id, title, kind, tags, confidence, source, coalesce(transient, 0), role,
                superseded_at, superseded_by, details.extra
         FROM {_STAGED_FACTS}
@@ -50,7 +49,7 @@ def add_links(db: Connection, last_entity: int) -> int:
                  iif(role IS NULL, NULL, json_array(role, details.created_at, repeat))
         ORDER BY min(staged_links.rowid)
         """,
-        {"last_entity": last_entity, "now": times.now()},
+        {"last_entity": last_entity, "undated": undated},
     )
     return db.changes()
 

@@ -25,9 +25,12 @@ class Loaded(NamedTuple):
     added: dict[str, int]
     """By the same nouns as `found`. The rest were there already."""
     warnings: list[str]
+    left_out: bool
+    """Whether the records say something that the store has not kept."""
 
 
-def load(db: Connection, records: Iterable[Record]) -> Loaded:
+def load(db: Connection, records: Iterable[Record], *, undated: str | None = None) -> Loaded:
+    """`undated` is the time of the facts that the records give none for."""
     warnings: list[str] = []
     with staged(db, records) as stage:
         last_entity = scalar(db, "SELECT coalesce(max(id), 0) FROM entities")
@@ -35,7 +38,7 @@ def load(db: Connection, records: Iterable[Record]) -> Loaded:
         added = {"entities": _add_entities(db)}
         if added["entities"] < stage.rows["staged_entities"]:
             warnings += _fill_in_entities(db)
-        added["facts"] = linking.add_links(db, last_entity)
+        added["facts"] = linking.add_links(db, last_entity, undated)
         if added["facts"] < stage.rows["staged_links"]:
             warnings += linking.explain_missing(db)
         added |= {
@@ -45,12 +48,13 @@ def load(db: Connection, records: Iterable[Record]) -> Loaded:
             "other records": _add_foreign(db),
         }
         found = _found(db, stage)
+    left_out = bool(warnings)
     if stage.secrets:
         warnings.append(
             f"Kept what looks like {count(stage.secrets.total(), 'secret')} "
             f"({', '.join(sorted(stage.secrets))}); `graphstore doctor` says where."
         )
-    return Loaded(found, added, warnings)
+    return Loaded(found, added, warnings, left_out)
 
 
 def _found(db: Connection, stage: Staged) -> dict[str, int]:
@@ -156,7 +160,7 @@ def _fill_in_entities(db: Connection) -> list[str]:
     """An entity that is given again gains what it lacks, and keeps what it has."""
     columns = ", ".join(_FILLED_IN)
     differs = " OR ".join(f"staged.{c} <> coalesce(entities.{c}, '')" for c in _FILLED_IN)
-    disputed: dict[str, None] = {}
+    disputed: dict[Any, None] = {}
     for name, *offered in db.execute(
         f"""
         SELECT name, {", ".join(f"staged.{column}" for column in _FILLED_IN)}
@@ -165,7 +169,7 @@ def _fill_in_entities(db: Connection) -> list[str]:
         """
     ).fetchall():
         stored = db.execute(f"SELECT {columns} FROM entities WHERE name = ?", (name,)).get
-        pairs = list(zip(stored, offered, strict=True))
+        pairs: list[Any] = list(zip(stored, offered, strict=True))
         filled = (*(old or new or old for old, new in pairs[:4]), *map(_united, pairs[4:]))
         if any(old and new and old != new for old, new in pairs[:2]):
             disputed[name] = None
@@ -199,8 +203,9 @@ def _add_relations(db: Connection) -> int:
         INSERT INTO relations (source, type, target, note_id, retired_at, extra)
         SELECT source, type, target, note_id, retired_at, extra FROM staged_relations AS staged
         WHERE rowid IN (SELECT min(rowid) FROM staged_relations GROUP BY source, target, type)
-          AND NOT EXISTS (SELECT 1 FROM relations
-                          WHERE (source, target, type) = (staged.source, staged.target, staged.type))
+          AND NOT EXISTS (
+              SELECT 1 FROM relations
+              WHERE (source, target, type) = (staged.source, staged.target, staged.type))
         ORDER BY rowid
         """
     )

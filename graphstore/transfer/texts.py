@@ -1,5 +1,7 @@
 """Two versions of a document, made one."""
 
+from graphstore.errors import quote
+
 
 def keep_both(first: str, second: str, base: str = "") -> str:
     """The first text, followed by the lines that only the second has added to the base."""
@@ -8,3 +10,10 @@ def keep_both(first: str, second: str, base: str = "") -> str:
     known = {*first.splitlines(), *base.splitlines()}
     added = [line for line in second.splitlines() if line.strip() and line not in known]
     return "\n".join([first.rstrip("\n"), "", *added, ""]).lstrip("\n") if added else first
+
+
+def lost_lines(old: str, new: str) -> list[str]:
+    """In words, each line that a new version lacks."""
+    kept = set(new.splitlines())
+    lost = [line for line in old.splitlines() if line.strip() and line not in kept]
+    return [f"the line {quote(line)}" for line in lost]

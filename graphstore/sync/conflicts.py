@@ -1,0 +1,129 @@
+"""Merging two branches' versions of a memory file: for git, or after git has given up."""
+
+import re
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from graphstore.database import Database
+from graphstore.errors import InvalidInput, quote
+from graphstore.formats.atomic import replacing
+from graphstore.formats.reading import decode, read_json
+from graphstore.formats.records import Findings
+from graphstore.formats.scanning import CONFLICT_MARKER
+from graphstore.sync import disk, git
+from graphstore.sync.merging import merge
+from graphstore.sync.versions import Version
+from graphstore.transfer.exporting import as_jsonl
+from graphstore.transfer.loading import load
+
+
+class Sides(NamedTuple):
+    base: bytes
+    ours: bytes
+    theirs: bytes
+
+
+class Repaired(NamedTuple):
+    copy: Path | None
+    """The file as it was, or None if it had no conflict markers."""
+    warnings: list[str]
+
+
+def merged(sides: Sides) -> bytes:
+    """Our side becomes a store in memory, and takes in theirs as it would any outside edit."""
+    base, theirs, ours = Version(sides.base), Version(sides.theirs), Findings()
+    with closing(Database(None)) as database, database.change("merge", "git") as db:
+        load(db, read_json(sides.ours, ours))
+        if problems := ours.problems + theirs.findings.problems:
+            raise InvalidInput(f"One side of the merge cannot be read. {problems[0]}")
+        merge(db, base, theirs)
+        return "".join(as_jsonl(db, ours.format or theirs.findings.format or "memfs")).encode()
+
+
+def drive(base: Path, ours: Path, theirs: Path) -> None:
+    """Git's merge driver: the result replaces `ours`. On an error it has git's usual markers."""
+    try:
+        content = merged(Sides(base.read_bytes(), ours.read_bytes(), theirs.read_bytes()))
+    except InvalidInput:
+        labels = ("-L", "ours", "-L", "base", "-L", "theirs")
+        git.ask(Path(), "merge-file", "--diff3", *labels, "--", *map(str, (ours, base, theirs)))
+        raise
+    ours.write_bytes(content)
+
+
+def repair(file: Path) -> Repaired:
+    """Replace conflict markers with the merge of both sides, and keep a copy of the file."""
+    content = file.read_bytes()
+    text = decode(content, file.name)
+    if not CONFLICT_MARKER.search(text):
+        return Repaired(None, [])
+    marked = _split(text)
+    sides = _from_git(file.resolve(), marked)
+    warnings = [] if sides else _doubts(marked)
+    result = merged(sides or marked)
+    copy = disk.keep_copy(file, content)
+    with replacing(file) as stream:
+        stream.write(result)
+    return Repaired(copy, warnings)
+
+
+def _split(text: str) -> Sides:
+    """Unless git wrote the base between the markers too, it is the lines that both sides share."""
+    base, ours, theirs = everyone = ([], [], [])  # type: ignore[var-annotated]
+    after = {"<": [ours], "|": [base], "=": [theirs], ">": list(everyone)}
+    expected = {"<": ">", "|": "<", "=": "<|", ">": "="}
+    last = ">"
+    for number, line in enumerate(text.split("\n"), 1):
+        if not CONFLICT_MARKER.match(line):
+            for side in after[last]:
+                side.append(line)
+        elif last in expected[line[0]]:
+            last = line[0]
+        else:
+            raise InvalidInput(f"The conflict marker on line {number} is out of order.")
+    if last != ">":
+        raise InvalidInput("The last conflict has no closing marker.")
+    return Sides._make("\n".join(side).encode() for side in everyone)
+
+
+def _from_git(file: Path, marked: Sides) -> Sides | None:
+    """The three real versions, from the merge under way or the one that committed the markers.
+
+    They say whose ids are whose, which the markers do not. They are not used if they would
+    lose a line that someone has since typed into the file.
+    """
+    commit = git.ask(file.parent, "rev-list", "-1", "HEAD", "--", f":(literal){file.name}")
+    ancestor = commit and git.ask(file.parent, "merge-base", f"{commit}^1", f"{commit}^2")
+    candidates = [(":1", ":2", ":3"), (None, ":2", ":3")]
+    if ancestor:
+        candidates.append((ancestor, f"{commit}^1", f"{commit}^2"))
+    for revisions in candidates:
+        with suppress(git.GitFailed):
+            sides = Sides._make(
+                git.run(file.parent, "cat-file", "blob", f"{each}:./{file.name}") if each else b""
+                for each in revisions
+            )
+            if _lines(marked) <= _lines(sides):
+                return sides
+    return None
+
+
+def _lines(sides: Sides) -> set[bytes]:
+    return {line for side in sides[1:] for line in re.split(rb"\s*\n", side.strip()) if line}
+
+
+def _doubts(marked: Sides) -> list[str]:
+    """An id that each side gave to its own text, held by a line outside the markers."""
+    ours, theirs = Version(marked.ours), Version(marked.theirs)
+    unsure = [
+        name
+        for name, entity in ours.entities.items()
+        if entity == theirs.entities.get(name) and ours.facts[name] != theirs.facts[name]
+    ]
+    if not unsure:
+        return []
+    return [
+        "The markers do not say which side's text some entities hold, so they have both; check "
+        f"{', '.join(map(quote, unsure))}."
+    ]

@@ -1,0 +1,48 @@
+"""A project's core.md, kept in step with the store's core memory."""
+
+from pathlib import Path
+
+from graphstore.database import Database
+from graphstore.errors import InvalidInput
+from graphstore.graph import documents
+from graphstore.sync import disk, state
+from graphstore.sync.replacement import Replacement
+from graphstore.transfer.texts import keep_both, lost_lines
+from graphstore.validation import check_text
+
+
+def take_in(database: Database, file: Path) -> None:
+    """A missing file deletes nothing. Where both sides have changed, both are kept."""
+    known = state.read(database)
+    if known.core_signature == disk.signature(file):
+        return
+    from graphstore.formats.reading import decode
+    from graphstore.formats.scanning import has_conflict
+
+    seen = disk.read(file)
+    if seen.signature == disk.MISSING:
+        state.record(database, core_signature=seen.signature)
+        return
+    text = decode(seen.content, file.name)
+    check_text(file.name, text)
+    if has_conflict(text):
+        raise InvalidInput(f"{file} has git conflict markers; resolve them in an editor.")
+    with state.taking_in(database, file) as (db, removed):
+        old = documents.read(db, documents.CORE)
+        new = keep_both(text, old, known.core_base)
+        documents.write(db, documents.CORE, new)
+        removed += lost_lines(old, new)
+        state.update(db, core_base=text, core_signature=seen.signature)
+
+
+def write(database: Database, file: Path, text: str) -> None:
+    known = state.read(database)
+    if text == ("" if known.core_signature == disk.MISSING else known.core_base):
+        return
+    replacement = Replacement(file, known.core_signature)
+    signature = replacement.write(text.encode(), lambda _: None)
+    state.record(database, core_signature=signature, core_base=text)
+    if late_save := replacement.late_save():
+        with database.write() as db:
+            copy = disk.keep_copy(file, late_save)
+            state.tell(db, [f"A save of {file.name} crossed with ours, and was kept as {copy}."])

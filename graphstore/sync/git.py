@@ -1,0 +1,94 @@
+"""Running git on the folder of a file."""
+
+import logging
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphstore import times
+from graphstore.errors import GraphstoreError
+
+_PREFIX = "auto-commit:"
+_OPERATIONS_NAMED = 20
+_TIMEOUT_SECONDS = 30
+# Set when we run inside one of git's hooks, where they point at that commit's repository.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+
+
+class GitFailed(GraphstoreError):
+    pass
+
+
+def run(folder: Path, *arguments: str) -> bytes:
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+            env={name: value for name, value in os.environ.items() if name not in _INHERITED},
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitFailed(f"git could not be run: {error}") from error
+    if done.returncode:
+        said = (done.stderr or done.stdout).decode(errors="replace")
+        raise GitFailed(f"git failed: {' '.join(said.split())}")
+    return done.stdout
+
+
+def ask(folder: Path, *arguments: str) -> str | None:
+    """What git answers, or None if it says no or is not installed."""
+    try:
+        return run(folder, *arguments).decode(errors="replace").strip()
+    except GitFailed:
+        return None
+
+
+def in_repository(folder: Path) -> bool:
+    return ask(folder, "rev-parse", "--is-inside-work-tree") == "true"
+
+
+def auto_commit(files: Sequence[Path], operations: Sequence[str]) -> None:
+    """Commit these files of one folder, and nothing else that is staged. A failure is logged."""
+    real = [file.resolve() for file in files]
+    folder = real[0].parent
+    paths = [f":(literal){file.name}" for file in real if file.parent == folder]
+    try:
+        ignored = ask(folder, "check-ignore", "--", f"./{real[0].name}")
+        if ignored or not in_repository(folder):
+            run(folder, "init", "--quiet")
+        if not run(folder, "status", "--porcelain", "--untracked-files=all", "--", *paths):
+            return
+        if ask(folder, "rev-parse", "--verify", "--quiet", "MERGE_HEAD") or not ask(
+            folder, "symbolic-ref", "--quiet", "HEAD"
+        ):
+            raise GitFailed("a merge or a rebase is under way, or no branch is checked out")
+        run(folder, "add", "--", *paths)
+        message = _subject(operations)
+        run(folder, *_identity(folder), "commit", "--only", "-m", message, "--", *paths)
+    except GitFailed as error:
+        logging.getLogger(__name__).warning("%s was not committed: %s", real[0], error)
+
+
+def _identity(folder: Path) -> list[str]:
+    """A stand-in for this one commit, only where the user has none."""
+    if ask(folder, "var", "GIT_AUTHOR_IDENT") and ask(folder, "var", "GIT_COMMITTER_IDENT"):
+        return []
+    name = ask(folder, "config", "user.name") or "graphstore"
+    email = ask(folder, "config", "user.email") or "graphstore@localhost"
+    return ["-c", f"user.name={name}", "-c", f"user.email={email}"]
+
+
+def _subject(operations: Sequence[str]) -> str:
+    named = [" ".join(each.replace("\0", "").split()) for each in operations[:_OPERATIONS_NAMED]]
+    if more := len(operations) - len(named):
+        named.append(f"{more:,} more")
+    what = ", ".join(named) or "sync"
+    return f"{_PREFIX}[{what}] at [utc:{times.now()}] [tz:{times.local_zone()}]"
+
+
+def auto_commits(file: Path, limit: int) -> list[str]:
+    options = (f"--max-count={min(limit, 2**31 - 1)}", f"--grep=^{_PREFIX}", "--format=%h %s")
+    log = ask(file.resolve().parent, "log", "--no-show-signature", *options, "--", ".")
+    return log.split("\n") if log else []

@@ -1,0 +1,95 @@
+"""What an outside save of the mirror means for the store."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from graphstore.database import Connection, Database
+from graphstore.errors import InvalidInput
+from graphstore.formats.reading import read_json
+from graphstore.formats.records import Findings
+from graphstore.location import Location
+from graphstore.sync import disk, state, versions
+from graphstore.sync.merging import merge
+from graphstore.transfer.loading import load
+from graphstore.wording import count
+
+
+def merge_file(database: Database, file: Path, seen: disk.Seen, location: Location) -> None:
+    known = state.read(database)
+    base = state.text(database, known.base)
+    if seen.content == base or not seen.content.strip():
+        condition = (
+            known.condition if base == seen.content and known.condition == "messy" else "clean"
+        )
+        state.record(database, signature=seen.signature, condition=condition, trouble=None)
+        return
+    try:
+        if known.base is None:
+            _adopt(database, file, seen)
+            return
+        old, new = _compared(base, seen.content, location)
+    except InvalidInput as error:
+        trouble = f"{file} is neither read nor written until it is mended. {error}"
+        state.record(database, signature=seen.signature, condition="unusable", trouble=trouble)
+        return
+    with state.taking_in(database, file) as (db, removed):
+        removed += _merge(db, file, old, new)
+        _note(db, file, seen, new.findings, is_base=not new.is_empty)
+
+
+def merge_overtaken(
+    database: Database, file: Path, base: bytes, content: bytes, location: Location
+) -> None:
+    """Merge a save that went to the old file in the moment that ours replaced it."""
+    with state.taking_in(database, file) as (db, removed):
+        is_whole = False
+        with suppress(InvalidInput), database.write():
+            old, new = _compared(base, content, location)
+            removed += _merge(db, file, old, new)
+            is_whole = not new.findings.problems
+        if not is_whole:
+            state.tell(db, [f"An unreadable save was kept as {disk.keep_copy(file, content)}."])
+        state.update(db, base_change=0)
+
+
+def _compared(
+    base: bytes, content: bytes, location: Location
+) -> tuple[versions.Version, versions.Version]:
+    old, new = versions.Version(base), versions.Version(content)
+    if not location.project:  # There, a file without our keys is another branch's.
+        new.restore_what_was_stripped(old)
+    return old, new
+
+
+def _merge(db: Connection, file: Path, old: versions.Version, new: versions.Version) -> list[str]:
+    outcome = merge(db, old, new, deleting=not (new.findings.problems or new.is_empty))
+    state.tell(db, [f"{file.name}: {warning}" for warning in outcome.warnings])
+    return outcome.removed
+
+
+def _adopt(database: Database, file: Path, seen: disk.Seen) -> None:
+    """With no base there is nothing to compare with, so the file is streamed in like an import."""
+    findings = Findings()
+    with state.taking_in(database, file) as (db, _):
+        loaded = load(db, read_json(seen.content, findings))
+        findings.messy |= loaded.left_out
+        state.tell(db, [f"{file.name}: {each}" for each in findings.warnings + loaded.warnings])
+        _note(db, file, seen, findings, is_base=True)
+
+
+def _note(
+    db: Connection, file: Path, seen: disk.Seen, findings: Findings, *, is_base: bool
+) -> None:
+    """A damaged text does not become the base: what it lacks may only be unreadable."""
+    condition, trouble = "messy" if findings.messy or findings.warnings else "clean", None
+    if findings.problems:
+        condition = "damaged"
+        trouble = (
+            f"{file} has {count(len(findings.problems), 'unreadable line')}, so nothing is deleted "
+            f"on its account, and a copy is kept before it is rewritten. {findings.problems[0]}"
+        )
+    elif is_base:
+        state.update(db, base=state.keep_text(db, seen.content))
+    if findings.format:
+        state.update(db, format=findings.format)
+    state.update(db, signature=seen.signature, condition=condition, trouble=trouble)

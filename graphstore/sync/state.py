@@ -1,0 +1,100 @@
+"""The mirror's bookkeeping in the database. The migration explains each column."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from graphstore.database import Connection, Database, scalar
+from graphstore.errors import quote
+from graphstore.validation import without_surrogates
+
+ACTOR = "mirror"
+
+_REMOVALS_NAMED = 50
+
+
+class State(NamedTuple):
+    path: str | None
+    format: str | None
+    base: int | None
+    base_change: int
+    pending: int | None
+    pending_change: int | None
+    signature: str | None
+    condition: str
+    trouble: str | None
+    core_base: str
+    core_signature: str | None
+    newest_change: int
+    has_notices: bool
+
+    @property
+    def wants_writing(self) -> bool:
+        return self.newest_change != self.base_change and self.condition != "unusable"
+
+
+_SELECT = f"""
+    SELECT {", ".join(State._fields[:-2])},
+           (SELECT max(id) FROM changes), EXISTS (SELECT 1 FROM mirror_notices)
+    FROM mirror
+"""
+
+
+def read(database: Database) -> State:
+    with database.connection() as db:
+        return State._make(db.execute(_SELECT).get)
+
+
+def update(db: Connection, **values: Any) -> None:
+    db.execute(f"UPDATE mirror SET {', '.join(f'{key} = :{key}' for key in values)}", values)
+    db.execute(
+        "DELETE FROM mirror_texts WHERE NOT EXISTS "
+        "(SELECT 1 FROM mirror WHERE mirror_texts.id IN (base, pending))"
+    )
+
+
+def record(database: Database, **values: Any) -> None:
+    with database.write() as db:
+        update(db, **values)
+
+
+def keep_text(db: Connection, content: bytes) -> int:
+    """The next `update` must name it as the base or as pending, or it is dropped."""
+    db.execute("INSERT INTO mirror_texts (content) VALUES (?)", (content,))
+    return db.last_insert_rowid()
+
+
+def text(database: Database, text_id: int | None) -> bytes:
+    with database.connection() as db:
+        return scalar(db, "SELECT content FROM mirror_texts WHERE id = ?", (text_id,)) or b""
+
+
+def tell(db: Connection, notices: Iterable[str]) -> None:
+    rows = [(without_surrogates(notice),) for notice in notices]
+    db.executemany("INSERT INTO mirror_notices (content) VALUES (?)", rows)
+
+
+def take_notices(db: Connection) -> list[str]:
+    rows = db.execute("DELETE FROM mirror_notices RETURNING id, content").fetchall()
+    return [str(content) for _, content in sorted(rows)]
+
+
+@contextmanager
+def taking_in(database: Database, file: Path) -> Iterator[tuple[Connection, list[str]]]:
+    """One change that comes from a file. The block lists in words whatever it removes.
+
+    A save from a stale editor looks just like a deletion, so the user is always told.
+    """
+    removed: list[str] = []
+    with database.change("sync", ACTOR, quote(file.name)) as db:
+        change = scalar(db, "SELECT max(id) FROM changes")
+        yield db, removed
+        if scalar(db, "SELECT 1 FROM change_rows WHERE change_id = ? LIMIT 1", (change,)):
+            # A file that was not behind before does not fall behind by its own edit.
+            db.execute("UPDATE mirror SET base_change = ?1 WHERE base_change = ?1 - 1", (change,))
+        if removed:
+            more = len(removed) - _REMOVALS_NAMED
+            named = "; ".join(removed[:_REMOVALS_NAMED]) + (f"; {more:,} more" if more > 0 else "")
+            undo = f"If that was not meant, undo change {change} (`graphstore undo {change}`)."
+            tell(db, [f"An outside edit of {file.name} removed {named}. {undo}"])

@@ -1,0 +1,145 @@
+"""The steps of a sync, in an order that a kill can cut anywhere. The caller holds the lock."""
+
+import os
+from pathlib import Path
+
+from graphstore.database import Connection, Database, scalar
+from graphstore.formats import atomic
+from graphstore.graph import documents
+from graphstore.location import Location
+from graphstore.sync import core_file, disk, state
+from graphstore.sync.replacement import EditedMeanwhile, Replacement
+from graphstore.transfer.exporting import as_jsonl
+from graphstore.validation import without_surrogates
+
+_ATTEMPTS = 10
+_YES = ("true", "1", "yes")
+
+
+class Sync:
+    def __init__(self, database: Database, file: Path, location: Location) -> None:
+        self.database = database
+        self.file = file
+        self.location = location
+
+    def take_in(self) -> None:
+        """Merge whatever has been done to the files since they were last seen."""
+        known = self._recover()
+        if known.signature != disk.signature(self.file):
+            from graphstore.sync.incoming import merge_file
+
+            merge_file(self.database, self.file, disk.read(self.file), self.location)
+        if self.location.core_file:
+            core_file.take_in(self.database, self.location.core_file)
+
+    def write(self, *, always: bool = False) -> None:
+        """Bring the files up to date. An editor that never pauses can put that off."""
+        first = state.read(self.database)
+        for _ in range(_ATTEMPTS):
+            self.take_in()
+            known = state.read(self.database)
+            if not (known.wants_writing or (always and known.condition != "unusable")):
+                return
+            try:
+                self._write_once(known)
+            except EditedMeanwhile:
+                continue
+            self._commit(first.base_change)
+            return
+
+    def _recover(self) -> state.State:
+        """Finish or forget a write that was cut short, and start afresh with a new file."""
+        known = state.read(self.database)
+        path = without_surrogates(self._relative_path())
+        if known.path != path:
+            fresh = {"path": path, "base_change": 1, "condition": "clean", "core_base": ""}
+            state.record(self.database, **dict.fromkeys(state.State._fields[:-2]) | fresh)
+        elif known.pending:
+            if self._was_renamed(known):
+                self._promote(None)
+            else:
+                state.record(self.database, pending=None)
+        else:
+            return known
+        return state.read(self.database)
+
+    def _was_renamed(self, known: state.State) -> bool:
+        """If the file has been edited since, only a leftover draft tells which text was edited."""
+        base, pending = (state.text(self.database, key) for key in (known.base, known.pending))
+        content = disk.read(self.file).content
+        if content in (base, pending):
+            return content == pending
+        return all(draft.read_bytes() != pending for draft in atomic.drafts(self.file))
+
+    def _relative_path(self) -> str:
+        real = os.path.realpath(self.file)
+        try:
+            return os.path.relpath(real, self.database.path)
+        except ValueError:  # It is on another drive.
+            return real
+
+    def _write_once(self, known: state.State) -> None:
+        with self.database.read() as db:
+            change = scalar(db, "SELECT max(id) FROM changes")
+            content = self._render(db, known)
+            core = documents.read(db, documents.CORE)
+        if self.location.core_file:
+            core_file.write(self.database, self.location.core_file, core)
+        base = state.text(self.database, known.base)
+        if content == base and known.signature and disk.read(self.file).content == base:
+            state.record(self.database, base_change=change)
+            return
+        self._keep_copy(known)
+        Path(os.path.realpath(self.file)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for draft in atomic.drafts(self.file):
+            draft.unlink()
+        late_edit = self._replace(content, change, known)
+        if late_edit is not None:
+            from graphstore.sync.incoming import merge_overtaken
+
+            merge_overtaken(self.database, self.file, base, late_edit, self.location)
+            raise EditedMeanwhile
+
+    def _render(self, db: Connection, known: state.State) -> bytes:
+        """A project's core memory is in core.md alone, so that git has one place to merge it."""
+        without = documents.CORE if self.location.core_file else None
+        return "".join(as_jsonl(db, known.format or self.location.mirror_format, without)).encode()
+
+    def _keep_copy(self, known: state.State) -> None:
+        if known.condition == "damaged" or (
+            known.condition == "messy" and not disk.copies(self.file)
+        ):
+            copy = disk.keep_copy(self.file, disk.read(self.file).content)
+            with self.database.write() as db:
+                state.tell(db, [f"Before rewriting {self.file.name}, a copy was kept as {copy}."])
+
+    def _replace(self, content: bytes, change: int, known: state.State) -> bytes | None:
+        """The text is pending before the rename, and the base after it. Returns a late save."""
+
+        def announce(going_ahead: bool) -> None:
+            with self.database.write() as db:
+                pending = state.keep_text(db, content) if going_ahead else None
+                state.update(db, pending=pending, pending_change=change)
+
+        replacement = Replacement(self.file, known.signature)
+        self._promote(replacement.write(content, announce))
+        return replacement.late_save()
+
+    def _promote(self, signature: str | None) -> None:
+        with self.database.write() as db:
+            db.execute("UPDATE mirror SET base = pending, base_change = pending_change")
+            state.update(db, pending=None, signature=signature, condition="clean", trouble=None)
+
+    def _commit(self, after: int) -> None:
+        if os.environ.get("GITAUTOCOMMIT", "").lower() not in _YES:
+            return
+        from graphstore.sync import git
+
+        with self.database.read() as db:
+            operations = db.execute(
+                """SELECT trim(operation || ' ' || subject) FROM changes
+                WHERE id > ? AND id <= (SELECT base_change FROM mirror) ORDER BY id""",
+                (after,),
+            ).fetchall()
+        files = [file for file in (self.file, self.location.core_file) if file and file.exists()]
+        git.auto_commit(files, [str(row[0]) for row in operations])

@@ -1,0 +1,149 @@
+"""One version of a memory file, keyed by what things are rather than by their ids."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from graphstore.formats.reading import read_json
+from graphstore.formats.records import (
+    PLAIN,
+    Details,
+    DocumentRecord,
+    EntityRecord,
+    Findings,
+    ForeignRecord,
+    ObservationRecord,
+    RelationRecord,
+)
+
+FIELDS = ("type", "definition", "definition_source", "key", "aliases", "extra")
+"""What a merge can change about an entity itself."""
+
+
+class FactKey(NamedTuple):
+    """A fact is its text. Only a turn needs more, since turns repeat."""
+
+    text: str
+    role: str | None = None
+    created_at: str | None = None
+    repeat: int = 0
+
+
+Facts = dict[FactKey, Details]
+Triple = tuple[str, str, str]
+
+
+class Version:
+    """Raises InvalidInput if the text cannot be read at all."""
+
+    def __init__(self, content: bytes) -> None:
+        self.findings = Findings()
+        self.entities: dict[str, EntityRecord] = {}
+        self.facts: dict[str, Facts] = {}
+        self.observations: dict[int, ObservationRecord] = {}
+        self.relations: dict[Triple, RelationRecord] = {}
+        self.documents: dict[str, str] = {}
+        self.foreign: dict[str, ForeignRecord] = {}
+        entities = []
+        for record in read_json(content, self.findings):
+            if isinstance(record, RelationRecord):
+                self.relations.setdefault(record[:3], record)
+            elif isinstance(record, ObservationRecord):
+                self.observations[record.id] = record
+            elif isinstance(record, EntityRecord):
+                entities.append(record)
+            elif isinstance(record, DocumentRecord):
+                self.documents[record.name] = record.content
+            else:
+                self.foreign[record.body] = record
+        for entity in entities:
+            self._add(entity)
+        self.by_text = {each.content: each for each in reversed(self.observations.values())}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (
+            self.entities or self.observations or self.relations or self.documents or self.foreign
+        )
+
+    def _add(self, entity: EntityRecord) -> None:
+        if first := self.entities.get(entity.name):
+            self.findings.messy = True
+            gained = {key: getattr(first, key) or getattr(entity, key) for key in FIELDS}
+            self.entities[entity.name] = first._replace(**gained)
+        else:
+            self.entities[entity.name] = entity
+        facts = self.facts.setdefault(entity.name, {})
+        turns: Counter[FactKey] | None = Counter() if entity.details else None
+        for index, text in enumerate(entity.held):
+            if isinstance(text, int):
+                if text not in self.observations:  # Deleting its line deletes the fact.
+                    continue
+                text = self.observations[text].content
+            details = entity.details.get(index, PLAIN)
+            key = FactKey(text)
+            if details.role and turns is not None:
+                turn = FactKey(text, details.role, details.created_at)
+                key = turn._replace(repeat=turns[turn])
+                turns[turn] += 1
+            facts.setdefault(key, details)
+
+    def restore_what_was_stripped(self, base: "Version") -> None:
+        """An old server drops every key and record that it does not know, when it next writes.
+
+        That is no deletion. It shows as a file with none of them left, and some other change.
+        """
+        lost_records = base._has_other_records() and not self._has_other_records()
+        lost_keys = base._has_other_keys() and not self._has_other_keys()
+        if not (lost_records or lost_keys) or self._plain_view() == base._plain_view():
+            return
+        if lost_records:
+            self.documents, self.foreign = base.documents, base.foreign
+            self.relations = {
+                k: r for k, r in base.relations.items() if r.retired_at
+            } | self.relations
+        if not lost_keys:
+            return
+        for triple, relation in self.relations.items():
+            if triple in base.relations:
+                self.relations[triple] = base.relations[triple]._replace(
+                    retired_at=relation.retired_at
+                )
+        for name in self.entities.keys() & base.entities.keys():
+            lost = FIELDS[3:] if self.findings.format == "memfs" else FIELDS[1:]
+            restored = {key: getattr(base.entities[name], key) for key in lost}
+            self.entities[name] = self.entities[name]._replace(**restored)
+            self.facts[name] = _with_details(self.facts[name], base.facts[name])
+
+    def _has_other_records(self) -> bool:
+        return bool(
+            self.documents or self.foreign or any(r.retired_at for r in self.relations.values())
+        )
+
+    def _has_other_keys(self) -> bool:
+        defines = self.findings.format != "memfs"
+        return any(
+            e.details or e.key or e.aliases or e.extra or (defines and e.definition)
+            for e in self.entities.values()
+        ) or any((r.note_id or r.extra) and not r.retired_at for r in self.relations.values())
+
+    def _plain_view(self) -> tuple[object, object]:
+        """What every server would see."""
+        entities = {
+            name: (
+                self.entities[name].type,
+                {key.text for key, details in facts.items() if not details.superseded_at},
+            )
+            for name, facts in self.facts.items()
+        }
+        return entities, {triple for triple, r in self.relations.items() if not r.retired_at}
+
+
+def _with_details(listed: Facts, described: Facts) -> Facts:
+    kept: Facts = {}
+    for key, details in described.items():
+        if FactKey(key.text) in listed:
+            kept[key] = details._replace(superseded_at=None, superseded_by=None)
+        elif details.superseded_at:
+            kept[key] = details
+    texts = {key.text for key in kept}
+    return kept | {key: PLAIN for key in listed if key.text not in texts}
