@@ -2,14 +2,19 @@
 
 import os
 import random
+import stat
 import threading
 import time
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import apsw
 
 from graphstore.errors import StorageError
+
+_SILENT_SECONDS = 5
+_PAUSE_SECONDS = 0.5
 
 
 class Patience:
@@ -17,13 +22,20 @@ class Patience:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._deadline = 0.0
+        self._since = 0.0
+        self._announced = False
 
     def __call__(self, attempts: int) -> bool:
         if attempts == 0:
-            self._deadline = time.monotonic() + self._seconds
-        if time.monotonic() >= self._deadline:
+            self._since, self._announced = time.monotonic(), False
+        waited = time.monotonic() - self._since
+        if waited >= self._seconds:
             return False
+        if waited > _SILENT_SECONDS and not self._announced:
+            import logging
+
+            logging.getLogger("graphstore").warning("Waiting for another process's write lock…")
+            self._announced = True
         time.sleep(random.uniform(0.0005, 0.003))
         return True
 
@@ -32,44 +44,40 @@ class Pool:
     """Readers get their own connections, so that a long write does not hold them up."""
 
     def __init__(self, path: Path | None, *, timeout: float, durable: bool) -> None:
-        self._path = path
+        self.path = path
         self._timeout = timeout
         self._durable = durable
         self._idle: list[apsw.Connection] = []
-        self._lent = 0
+        self.lent = 0
         self._closed = False
         self._changed = threading.Condition()
         if path:
             _file_pools.add(self)
+            _unprotect_companions(path)
 
     def take(self) -> apsw.Connection:
         with self._changed:
             # A store in memory is its one connection, so threads take turns.
-            while self._path is None and self._lent:
+            while self.path is None and self.lent:
                 self._changed.wait()
             if self._closed:
                 raise StorageError("The store is closed.")
-            if self._path in _in_use_when_forked:
-                raise StorageError(
-                    f"This process was forked while {self._path} was in use, and cannot share "
-                    "it safely; fork between calls, or use the spawn start method."
-                )
-            self._lent += 1
+            self.lent += 1
             if self._idle:
                 return self._idle.pop()
         try:
             return self._connect()
         except BaseException:
             with self._changed:
-                self._lent -= 1
-                self._changed.notify()
+                self.lent -= 1
+                self._changed.notify_all()
             raise
 
     def give_back(self, connection: apsw.Connection) -> None:
         with self._changed:
-            self._lent -= 1
+            self.lent -= 1
             self._idle.append(connection)
-            self._changed.notify()
+            self._changed.notify_all()
             if self._closed:
                 self._close_idle()
 
@@ -78,12 +86,28 @@ class Pool:
             self._closed = True
             self._close_idle()
 
+    def refuse_if_inherited(self) -> None:
+        if self.path in _in_use_when_forked:
+            raise StorageError(
+                f"This process was forked while {self.path} was in use, and cannot share it "
+                "safely; fork between calls, or use the spawn start method."
+            )
+
+    def pause(self) -> None:
+        """Close every connection that comes back soon, and lend none until `resume`."""
+        self._changed.acquire()
+        self._changed.wait_for(lambda: not self.lent, timeout=_PAUSE_SECONDS)
+        self._close_idle()
+
+    def resume(self) -> None:
+        self._changed.release()
+
     def _close_idle(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(str(self._path or ":memory:"), statementcachesize=256)
+        connection = apsw.Connection(str(self.path or ":memory:"), statementcachesize=256)
         try:
             connection.set_busy_handler(Patience(self._timeout))
             connection.transaction_mode = "IMMEDIATE"
@@ -99,6 +123,14 @@ class Pool:
         return connection
 
 
+def _unprotect_companions(path: Path) -> None:
+    """Reading a read-only store leaves read-only files beside it, which outlast the restriction."""
+    for companion in (Path(f"{path}-wal"), Path(f"{path}-shm")):
+        with suppress(OSError):
+            if not companion.stat().st_mode & stat.S_IWUSR:
+                companion.chmod(path.stat().st_mode)
+
+
 # A child inherits SQLite's record of the locks that its parent holds, but not the locks. So
 # connections close before a fork, and both sides open new ones when they next need them.
 _file_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
@@ -108,19 +140,17 @@ _in_use_when_forked: set[Path | None] = set()
 
 def _before_fork() -> None:
     for pool in list(_file_pools):
-        pool._changed.acquire()
         _forking.append(pool)
-        pool._changed.wait_for(lambda pool=pool: not pool._lent, timeout=0.5)  # type: ignore[misc]
-        pool._close_idle()
+        pool.pause()
 
 
 def _after_fork() -> None:
     while _forking:
-        _forking.pop()._changed.release()
+        _forking.pop().resume()
 
 
 def _after_fork_in_child() -> None:
-    _in_use_when_forked.update(pool._path for pool in _forking if pool._lent)
+    _in_use_when_forked.update(pool.path for pool in _forking if pool.lent)
     _after_fork()
 
 

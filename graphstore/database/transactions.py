@@ -14,6 +14,8 @@ from graphstore.database.pool import Patience, Pool
 from graphstore.database.values import scalar
 from graphstore.errors import InvalidInput, StorageError
 
+TIMEOUT = 120.0
+
 _SUBJECTS_KEPT = 5
 
 
@@ -43,9 +45,11 @@ class _ThreadState(threading.local):
 class Database:
     """One store's file, or its memory if `path` is None. Safe to share between threads."""
 
-    def __init__(self, path: Path | None, *, timeout: float = 300, durable: bool = True) -> None:
+    def __init__(
+        self, path: Path | None, *, timeout: float = TIMEOUT, durable: bool = True
+    ) -> None:
         self.path = path
-        self._timeout = timeout
+        self.timeout = timeout
         self._pool = Pool(path, timeout=timeout, durable=durable)
         self._thread = _ThreadState()
         try:
@@ -60,7 +64,7 @@ class Database:
 
     def refuse_own_file(self, path: Path) -> None:
         """Call this before opening a path that the user gave: opening ours would drop its locks."""
-        for suffix in ("", "-wal", "-shm") if self.path else ():
+        for suffix in ("", "-wal", "-shm", "-lock") if self.path else ():
             own = Path(f"{self.path}{suffix}")
             if path.resolve() == own or (path.exists() and own.exists() and path.samefile(own)):
                 raise InvalidInput(f"{path} is the store itself; name another file.")
@@ -77,6 +81,7 @@ class Database:
     @contextmanager
     def connection(self) -> Iterator[apsw.Connection]:
         """This thread's connection, with no transaction of its own: for VACUUM and the like."""
+        self._pool.refuse_if_inherited()
         outer = self._thread.connection
         try:
             self._thread.connection = db = outer or self._pool.take()
@@ -96,7 +101,7 @@ class Database:
             if db.in_transaction:
                 yield db
             else:
-                with _transaction(db, "BEGIN", "COMMIT", "ROLLBACK"):
+                with self._transaction(db, "BEGIN", "COMMIT", "ROLLBACK"):
                     yield db
 
     @contextmanager
@@ -110,7 +115,7 @@ class Database:
                 if not db.in_transaction:
                     raise StorageError("An earlier failure has rolled this transaction back.")
                 undo = "ROLLBACK TO nested; RELEASE nested"
-                with _transaction(db, "SAVEPOINT nested", "RELEASE nested", undo):
+                with self._transaction(db, "SAVEPOINT nested", "RELEASE nested", undo):
                     yield db
                 return
             if db.in_transaction:
@@ -119,7 +124,7 @@ class Database:
                 self._thread.writing = True
                 with (
                     nullcontext() if wait else self.waiting(db, 0),
-                    _transaction(db, "BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"),
+                    self._transaction(db, "BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"),
                 ):
                     yield db
             finally:
@@ -132,7 +137,7 @@ class Database:
         try:
             yield
         finally:
-            db.set_busy_handler(Patience(self._timeout))
+            db.set_busy_handler(Patience(self.timeout))
 
     @contextmanager
     def change(self, operation: str, actor: str, subject: str = "") -> Iterator[apsw.Connection]:
@@ -158,8 +163,23 @@ class Database:
     def rehearsal(self) -> Iterator[apsw.Connection]:
         """A write that is always rolled back, to see what it would do."""
         undo = "ROLLBACK TO rehearsal; RELEASE rehearsal"
-        with self.write() as db, _transaction(db, "SAVEPOINT rehearsal", undo, undo):
+        with self.write() as db, self._transaction(db, "SAVEPOINT rehearsal", undo, undo):
             yield db
+
+    @contextmanager
+    def _transaction(
+        self, db: apsw.Connection, begin: str, commit: str, rollback: str
+    ) -> Iterator[None]:
+        try:
+            db.execute(begin)  # Inside the try, so that Ctrl-C just after it cannot keep the lock.
+            yield
+            self._pool.refuse_if_inherited()  # A forked child must not end its parent's work.
+            db.execute(commit)
+        except BaseException:
+            self._pool.refuse_if_inherited()
+            if db.in_transaction:  # After a full disk, SQLite has rolled back by itself.
+                db.execute(rollback)
+            raise
 
 
 def _close_change(db: apsw.Connection, change: OpenChange) -> None:
@@ -170,15 +190,3 @@ def _close_change(db: apsw.Connection, change: OpenChange) -> None:
         )
     else:
         db.execute("DELETE FROM changes WHERE id = ?", (change.id,))
-
-
-@contextmanager
-def _transaction(db: apsw.Connection, begin: str, commit: str, rollback: str) -> Iterator[None]:
-    try:
-        db.execute(begin)  # Inside the try, so that Ctrl-C just after it cannot keep the lock.
-        yield
-        db.execute(commit)
-    except BaseException:
-        if db.in_transaction:  # After a full disk, SQLite has rolled back by itself.
-            db.execute(rollback)
-        raise

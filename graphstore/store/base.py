@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from graphstore.database import Connection, Database
+from graphstore.database import TIMEOUT, Connection, Database
 from graphstore.errors import InvalidInput, StorageError, quote
 from graphstore.location import Location
 from graphstore.search import Searcher
@@ -35,7 +35,7 @@ class StoreBase:
         actor: str = "library",
         allow_secrets: bool = False,
         durable: bool = True,
-        timeout: float = 300,
+        timeout: float | None = None,
         embedder: "Embedder | None" = None,
         reranker: "Reranker | None" = None,
         extractor: "Extractor | None" = None,
@@ -50,7 +50,8 @@ class StoreBase:
             actor: Who the change log says made the changes.
             allow_secrets: Store text that looks like a credential instead of refusing it.
             durable: Sync each write to disk. Without it, a power cut can lose the last ones.
-            timeout: Seconds to wait for another writer before raising Busy.
+            timeout: Seconds to wait for another writer before raising Busy. The default is
+                GRAPHSTORE_TIMEOUT, or 120, which outlasts a large import.
             embedder: Turns text into vectors, in place of the model that the store names.
             reranker: Reorders the best results of each search.
             extractor: Finds relations in notes, in place of the built-in rules.
@@ -63,7 +64,7 @@ class StoreBase:
         self._extractor = extractor
         self._llm = llm
         file = _prepare(self.location.database, create) if self.location else None
-        self._database = Database(file, timeout=timeout, durable=durable)
+        self._database = Database(file, timeout=_patience(timeout), durable=durable)
         self._searcher = Searcher(self._database, embedder=embedder, reranker=reranker)
         self._mirror: Mirror | None = None
         if self.location and self.location.mirror:
@@ -171,6 +172,13 @@ def _resolve(
     if not isinstance(path, Location):
         path = Location(Path(path).expanduser(), "named by the program", named=True)
     return path._replace(mirror=Path(mirror).expanduser().absolute()) if mirror else path
+
+
+def _patience(timeout: float | None) -> float:
+    try:
+        return float(os.getenv("GRAPHSTORE_TIMEOUT") or TIMEOUT) if timeout is None else timeout
+    except ValueError:
+        raise InvalidInput("GRAPHSTORE_TIMEOUT must be a number of seconds.") from None
 
 
 def _prepare(path: Path, create: bool) -> Path:
