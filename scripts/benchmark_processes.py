@@ -1,0 +1,135 @@
+"""Whole processes against their floors: start-up, short commands, import and export.
+
+python scripts/benchmark_processes.py
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+
+import wordnet
+from timing import GRAPHSTORE, Server, figure, milliseconds, print_table, run
+
+EMPTY_SERVER = """
+import anyio, mcp_types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+async def list_tools(context, params):
+    return mcp_types.ListToolsResult(tools=[])
+
+async def main():
+    server = Server("empty", on_list_tools=list_tools)
+    async with stdio_server() as streams:
+        await server.run(*streams, server.create_initialization_options())
+
+anyio.run(main)
+"""
+PARSE = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
+
+Row = list[object]
+
+
+def against(label: str, ours: Callable[[], float], floor: Callable[[], float], rounds: int) -> Row:
+    """Medians of runs that take turns, so that both meet the same noise."""
+    us, them = map(median, zip(*((ours(), floor()) for _ in range(rounds)), strict=True))
+    return [label, us, them, f"{figure(us / them)}x"]
+
+
+def spawn(*command: object) -> float:
+    servers: list[Server] = []
+    taken = milliseconds(lambda: servers.append(Server(*command)))
+    with servers[0]:
+        return taken
+
+
+def short_commands(
+    label: str, db: Path, sample: list[wordnet.Synset], rounds: int
+) -> Iterator[Row]:
+    chance = random.Random(2)
+
+    def question() -> str:
+        return f"What do we call {' '.join(chance.choice(sample).definition.split()[:8])}?"
+
+    def hook(event: str, **payload: str) -> None:
+        run(GRAPHSTORE, "hook", "claude", event, "--db", db, input=json.dumps(payload).encode())
+
+    def floor() -> float:
+        return milliseconds(run, sys.executable, "-c", "import click, apsw, rapidfuzz")
+
+    commands: dict[str, Callable[[], None]] = {
+        "`search`": lambda: run(GRAPHSTORE, "search", question(), "--db", db),
+        "`remember`": lambda: run(GRAPHSTORE, "remember", f"We asked: {question()}", "--db", db),
+        "session hook": lambda: hook("session"),
+        "prompt hook": lambda: hook("prompt", prompt=question()),
+    }
+    for name, command in commands.items():
+        yield against(f"{name}, {label}", lambda c=command: milliseconds(c), floor, rounds)
+
+
+def peak_megabytes(*command: object) -> float:
+    # From a small parent of its own, since a child's peak starts at its parent's size.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    done = subprocess.run([sys.executable, "-c", measure, *map(str, command)], capture_output=True)
+    return int(done.stdout) / 1024
+
+
+def transfers(source: Path, size: int) -> Iterator[Row]:
+    def floor() -> float:
+        return milliseconds(run, sys.executable, "-c", PARSE, source)
+
+    def fresh_import() -> list[object]:
+        Path("big.db").unlink(missing_ok=True)
+        return [GRAPHSTORE, "import", source, "--db", "big.db"]
+
+    file_megabytes = source.stat().st_size / 1024**2
+    for name, command in {
+        "import": fresh_import,
+        "export": lambda: [GRAPHSTORE, "export", "out.jsonl", "--db", "big.db"],
+    }.items():
+        yield against(f"`{name}`, {size:,}", lambda c=command: milliseconds(run, *c()), floor, 3)
+        peak = peak_megabytes(*command())
+        yield [f"`{name}`, peak MB", peak, file_megabytes, f"{figure(peak / file_megabytes)}x"]
+
+
+def measure(size: int, rounds: int) -> Iterator[Row]:
+    small = wordnet.write(Path("small.jsonl"), 1_000)
+    big = wordnet.write(Path("big.jsonl"), size)
+    yield from transfers(Path("big.jsonl"), size)
+    run(GRAPHSTORE, "import", "small.jsonl", "--db", "small.db")
+    run(GRAPHSTORE, "init", "project")
+    run(GRAPHSTORE, "import", "small.jsonl", "--db", "project")
+    for label, db, sample in [
+        ("1,000", "small.db", small),
+        ("1,000 with a mirror", "project", small),
+        (f"{size:,}", "big.db", big),
+    ]:
+        yield against(
+            f"spawn to `tools/list`, {label}",
+            lambda db=db: spawn(GRAPHSTORE, "mcp", "--db", db),
+            lambda: spawn(sys.executable, "-c", EMPTY_SERVER),
+            rounds,
+        )
+        yield from short_commands(label, Path(db), sample, rounds)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--size", type=int, default=100_000, help="entities in the large store")
+    parser.add_argument("--rounds", type=int, default=15)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        Path("project").mkdir()
+        rows = list(measure(options.size, options.rounds))
+    print_table(["What, entities", "Ours, ms", "Floor, ms", "Ours / floor"], rows)
