@@ -242,3 +242,11 @@ def test_an_entity_can_be_read_a_stretch_at_a_time(store):
     assert [e.observations for e in store.entities(facts_each=2)] == [["a", "c"], ["z"]]
     assert [fact.content for fact in store.facts("A", skip=3, limit=5)] == ["e", "f"]
     assert store.count_facts("A") == 5
+
+
+def test_a_retired_relation_is_kept_out_of_reads_until_it_is_stated_again(store):
+    store.relate("A", "to", "B")
+    assert (store.retire("A", "to", "B"), store.retire("A", "to", "B")) == (True, False)
+    assert (triples(store), len(store.relations(retired=True))) == ([], 1)
+    assert store.relate("A", "to", "B")
+    assert store.count_relations(["B"]) == 1

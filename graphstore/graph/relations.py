@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
+from graphstore import times
 from graphstore.database import Connection, from_json, scalar, to_json
 from graphstore.errors import InvalidInput
 from graphstore.records import NO_EXTRA, Relation
@@ -117,8 +118,8 @@ def remove(db: Connection, source: str, type: str, target: str) -> bool:
     return db.changes() > 0
 
 
-def retire(db: Connection, relations: Iterable[Relation], at: str) -> None:
+def retire(db: Connection, relations: Iterable[Relation]) -> None:
     db.executemany(
         "UPDATE relations SET retired_at = ? WHERE id = ? AND retired_at IS NULL",
-        [(at, relation.id) for relation in relations],
+        [(times.now(), relation.id) for relation in relations],
     )

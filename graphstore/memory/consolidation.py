@@ -154,11 +154,10 @@ def apply(db: Connection, merges: Sequence[Pair], possible: list[Pair]) -> Conso
 
 
 def _retire_target(db: Connection, replacement: Relation, result: Consolidation) -> None:
-    now = times.now()
     for entity in entities.read(db, names=[replacement.target], with_facts=False):
         if entity.extra.get("status") == "deprecated":
             return  # What has been said of it since it was retired was said knowingly.
-        extra = {**entity.extra, "status": "deprecated", "validUntil": now}
+        extra = {**entity.extra, "status": "deprecated", "validUntil": times.now()}
         entities.update(db, entity.name, {"extra": extra})
         result.retired_entities.append(entity.name)
     outdated = [
@@ -166,7 +165,7 @@ def _retire_target(db: Connection, replacement: Relation, result: Consolidation)
         for relation in relations.read(db, [replacement.target])
         if relation.type not in (SUPERSEDES, MENTIONS)
     ]
-    relations.retire(db, outdated, now)
+    relations.retire(db, outdated)
     result.retired_relations.extend(outdated)
 
     current = "note_id = ? AND superseded_at IS NULL"

@@ -30,6 +30,13 @@ class RelationVerbs(StoreBase):
         with self._changing("unrelate", source, target) as db:
             return relations.remove(db, source, type, target)
 
+    def retire(self, source: str, type: str, target: str) -> bool:
+        """Keep a relation only as history, and say whether it was current. `relate` revives it."""
+        with self._changing("retire", source, target) as db:
+            found = self.relation(source, type, target)
+            relations.retire(db, [found] if found else [])
+            return bool(found and not found.retired_at)
+
     def relation(self, source: str, type: str, target: str) -> Relation | None:
         """This relation, current or retired, if the store has it."""
         check_name("A name or a type", source, type, target)
