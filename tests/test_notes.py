@@ -56,6 +56,7 @@ def test_an_exact_repeat_is_stored_once_and_gains_what_is_new(store):
         ("Use tabs in YAML files", "Never use tabs in YAML files", "contradiction"),
         ("Deploys happen on Tuesdays", "deploys happen on tuesday.", "near_repeat"),
         ("All times are stored in UTC", "All stored times are in UTC", "near_repeat"),
+        ("Billing uses Redis", "Search uses Redis", None),
         ("The API listens on port 8443", "The API is written in Go and owned by sales", None),
     ],
 )

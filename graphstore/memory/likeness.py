@@ -23,12 +23,13 @@ class Similar(NamedTuple):
 
 
 def compare(text: str, other: str) -> Likeness | None:
-    words, others = _words(text), _words(other)
-    opposed = bool(words & _NEGATIONS) != bool(others & _NEGATIONS)
-    words, others = words - _NEGATIONS, others - _NEGATIONS
+    (words, negated), (others, other_negated) = _words(text), _words(other)
     if not words or not others:
         return None
     only_here, only_there = _unmatched(words, others), _unmatched(others, words)
+    if words[0] in only_here and others[0] in only_there:
+        return None  # "Billing uses Redis" and "Search uses Redis" speak of different things.
+    opposed = negated != other_negated
     shared = 1 - (len(only_here) + len(only_there)) / (len(words) + len(others))
     # "Use tabs" and "Use spaces" share only half of their words, but differ in just one.
     one_swap = len(only_here) == len(only_there) == 1 and shared >= 0.5
@@ -40,18 +41,20 @@ def compare(text: str, other: str) -> Likeness | None:
     return "near_repeat"
 
 
-def _words(text: str) -> set[str]:
+def _words(text: str) -> tuple[list[str], bool]:
+    """The distinct words that carry meaning, in order, and whether a negation was among them."""
     spelt_out = re.sub(r"n['’]t\b", " not", text[:COMPARED_CHARACTERS].casefold())
-    return set(_WORD.findall(spelt_out)) - _FILLERS
+    words = [word for word in dict.fromkeys(_WORD.findall(spelt_out)) if word not in _FILLERS]
+    return [word for word in words if word not in _NEGATIONS], not _NEGATIONS.isdisjoint(words)
 
 
-def _unmatched(words: set[str], others: set[str]) -> set[str]:
+def _unmatched(words: list[str], others: list[str]) -> set[str]:
     """The words that the other text lacks, allowing for endings and typos, but not in figures."""
     from rapidfuzz import fuzz, process
 
     return {
         word
-        for word in words - others
+        for word in set(words) - set(others)
         if word[0].isdigit()
         or not process.extractOne(word, others, scorer=fuzz.ratio, score_cutoff=_SAME_WORD_SCORE)
     }
