@@ -1,0 +1,63 @@
+"""The hooks by which Datasette finds our pages, hides internal tables and links names."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from datasette import hookimpl
+from jinja2 import Environment
+from markupsafe import Markup
+
+from graphstore import wording
+from graphstore.browse import links, pages, picture
+from graphstore.browse.metadata import DATABASE, PUBLIC_TABLES
+
+hook: Callable[[Callable[..., Any]], Callable[..., Any]] = hookimpl
+
+
+@hook
+def register_routes() -> list[tuple[str, Any]]:
+    return [
+        (r"/$", pages.overview),
+        (r"/entity$", pages.entity),
+        (r"/history$", pages.history),
+        (r"/change/(?P<id>[0-9]{1,18})$", pages.change),
+    ]
+
+
+@hook
+def prepare_jinja2_environment(env: Environment) -> None:
+    env.filters.update(
+        counted=wording.count,
+        entity_link=links.entity_link,
+        entity_url=links.entity_url,
+        hue=picture.hue,
+        label=links.label,
+        shorten=wording.shorten,
+    )
+
+
+@hook
+def permission_allowed(action: str, resource: Any) -> bool | None:
+    """Metadata can hide a table but not a view, and only by naming it."""
+    return resource[1] in PUBLIC_TABLES if action == "view-table" else None
+
+
+@hook
+def render_cell(row: Any, value: Any, column: str, table: str | None, datasette: Any) -> Any:
+    """A column is known by the company that it keeps, so that the user's own SQL gets links too."""
+    match column, value:
+        case "entity_id", {"label": str(name)}:
+            return links.entity_link(name)
+        case "entity", str():
+            return links.entity_link(value)
+        case "name", str() if "definition" in row.keys():  # noqa: SIM118
+            return links.entity_link(value)
+        case "source" | "target", str() if {"source", "target"} <= set(row.keys()):
+            return links.entity_link(value)
+        case "holders", str() if "held_by" in row.keys():  # noqa: SIM118
+            return Markup(", ").join(map(links.entity_link, json.loads(value)))
+        case "subject", str() if table == "changes":
+            database = datasette.get_database(DATABASE)
+            return database.execute_fn(lambda db: links.linked_subject(db, value))
+    return None

@@ -1,0 +1,57 @@
+"""Setting up Datasette on one store, and serving it on loopback."""
+
+import socket
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+from datasette.app import Datasette
+from datasette.database import Database
+from datasette.plugins import pm
+from starlette.types import ASGIApp
+
+from graphstore.browse import plugin
+from graphstore.browse.metadata import DATABASE, METADATA, SETTINGS
+from graphstore.browse.privacy import LOOPBACK, private
+from graphstore.browse.spreadsheets import with_inert_csv
+from graphstore.errors import InvalidInput
+
+_HERE = Path(__file__).parent
+
+
+class _ReadOnlyFile(Database):  # type: ignore[misc]
+    def connect(self, write: bool = False) -> sqlite3.Connection:
+        # Datasette's own URI is not escaped: a ? or # in the path would open another file.
+        uri = f"{Path(self.path).as_uri()}?mode=ro"
+        return sqlite3.connect(uri, uri=True, check_same_thread=False)
+
+
+def serve(path: Path, port: int, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted. `announce` is given the address once it can be opened."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError:
+        raise InvalidInput(
+            f"Port {port} is in use or reserved; choose another with --port."
+        ) from None
+    with listener:
+        # Otherwise a response's body waits for its headers to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        config = uvicorn.Config(_application(path), log_level="warning", ws="none")
+        announce(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
+        uvicorn.Server(config).run([listener])
+
+
+def _application(path: Path) -> ASGIApp:
+    # Not an entry point, which would load the plugin into the user's other Datasettes too.
+    pm.register(plugin)
+    datasette = Datasette(
+        metadata=METADATA,
+        settings=SETTINGS,
+        template_dir=str(_HERE / "templates"),
+        static_mounts=[("static", str(_HERE / "static"))],
+    )
+    datasette.remove_database("_memory")
+    datasette.add_database(_ReadOnlyFile(datasette, str(path.resolve())), name=DATABASE)
+    return private(with_inert_csv(datasette.app()))

@@ -1,0 +1,66 @@
+"""Starting Datasette, with and without our plugin, and reading its pages."""
+
+import html
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+import httpx
+import pytest
+
+from tests.support import GRAPHSTORE
+
+needs_datasette = pytest.mark.skipif(not find_spec("datasette"), reason="needs the browse extra")
+
+
+@contextmanager
+def _serving(command):
+    """A client for the address that the command prints."""
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            said = ""
+            while not (address := re.search(r"http://127\.0\.0\.1:\d+", said)):
+                line = server.stderr.readline()
+                assert line, said
+                said += line
+            with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
+                yield client
+        finally:
+            server.terminate()
+        assert "Traceback" not in server.stderr.read()
+
+
+def browsing(db):
+    return _serving([*GRAPHSTORE, "browse", "--db", str(db), "--port", "0"])
+
+
+def plain_datasette(db):
+    return _serving([sys.executable, "-I", "-m", "datasette", str(db), "--port", "0"])
+
+
+def fetch(client, path, status=200, **parameters):
+    response = client.get(path, params=parameters)
+    assert response.status_code == status, response.text
+    return response.text
+
+
+def rows(client, path, *columns, **parameters):
+    found = client.get(f"{path}.json", params={"_shape": "array", **parameters}).json()
+    return [tuple(row[column] for column in columns) for row in found]
+
+
+def section(page, id):
+    return re.search(rf'<section class="card" id="{id}">(.*?)</section>', page, re.DOTALL)[1]
+
+
+def words(markup):
+    """What a reader sees of it."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def linked_names(markup):
+    return [words(name) for name in re.findall(r'<a href="/entity\?[^"#]*">(.*?)</a>', markup)]

@@ -1,0 +1,234 @@
+"""`graphstore browse`: what its pages show, and whom they are shown to."""
+
+import csv
+import io
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from graphstore import Store
+from tests.browsing import browsing, fetch, linked_names, needs_datasette, rows, section, words
+from tests.support import ROOT
+
+pytestmark = needs_datasette
+
+FORMULAS = ["=1+1", "+1 (555) 0100", "-2+3", "@SUM(A1)", "\t=1", "=" + "x" * 200_000]
+PLAIN_TEXTS = ["-5", 'two\r\nlines, "quoted"\n=still one cell', "费孝通"]
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    # These characters mean something in the URI by which Datasette opens a file.
+    path = tmp_path_factory.mktemp("served") / "what? #1 100%" / "team.v2.db"
+    with Store(path, actor="tester") as store:
+        store.import_file(ROOT / "examples" / "memory.jsonl")
+        old = store.remember("Tickets are printed", about="web-shop")
+        store.remember("Tickets are on a phone", about="web-shop", supersedes=old.id)
+        store.delete("Terraform")
+        store.relate("notifier", "sends through", "Mail relay")
+        store.add("sheet", FORMULAS + PLAIN_TEXTS)
+        store.add("log", [f"Entry {number}." for number in range(250)])
+        store.set_core("Ask before <b>deploying</b>.")
+        with browsing(path) as client:
+            yield store, client
+
+
+@pytest.fixture
+def client(served):
+    return served[1]
+
+
+@pytest.fixture
+def writer(served):
+    """The served store. What a test writes is taken back."""
+    store, _ = served
+    snapshot = store.snapshot().snapshot
+    yield store
+    store.restore(snapshot)
+    store.delete_snapshot(snapshot)
+
+
+def test_the_overview_has_counts_types_core_memory_and_recent_changes(client, writer):
+    writer.rename("Redis", "Cache")
+    page = fetch(client, "/")
+    assert "17 entities 294 facts 22 relations 1 notes 1 orphans" in words(page)
+    assert words(section(page, "types")).startswith("7 types service 4 decision 3 team 3")
+    assert words(section(page, "core")) == "Core memory Ask before <b>deploying</b>."
+    assert words(section(page, "history")).startswith('Recent changes rename "Redis" → Cache')
+
+
+def test_only_the_public_tables_are_listed(client):
+    listing = client.get("/memory.json").json()
+    assert {each["name"] for each in listing["tables"] + listing["views"]} == {
+        *("entities", "facts", "relations", "observations"),
+        *("links", "orphans", "documents", "changes"),
+    }
+    assert client.get("/-/databases.json").json()[0]["name"] == "memory"
+
+
+def test_the_saved_queries(client):
+    assert rows(client, "/memory/orphaned_observations", "content") == [
+        ("Changes are applied from CI, never from a laptop",)
+    ]
+    assert rows(client, "/memory/shared_observations", "held_by", "holders") == [
+        (3, '["Puffin Ferries","booking-api","payments"]'),
+        (2, '["booking-api","timetable"]'),
+        (2, '["payments","web-shop"]'),
+        (2, '["gate-scanner","Signed QR tickets"]'),
+    ]
+    assert rows(client, "/memory/dangling_relations", "source", "target", "missing") == [
+        ("notifier", "Mail relay", "target")
+    ]
+    assert rows(client, "/memory/superseded_facts", "entity", "content", "replaced_by") == [
+        ("web-shop", "Tickets are printed", "Tickets are on a phone")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "parameters", "names"),
+    [
+        ("/memory/entities", {"name__contains": "red"}, ["Redis"]),
+        ("/memory/entities", {"_search": "cache"}, ["Redis"]),
+        ("/memory/entities/9", {}, ["Redis"]),
+        ("/memory/facts", {"_search": "refunds"}, ["payments"]),
+        ("/memory/links", {"entity_id": 9}, ["Redis"]),
+        ("/memory/relations", {"target": "Redis"}, ["timetable", "Redis"]),
+        ("/memory/changes", {"operation": "relate", "id__lt": 8}, ["notifier"]),
+        ("/memory/dangling_relations", {}, ["notifier", "Mail relay"]),
+        ("/memory/superseded_facts", {}, ["web-shop"]),
+        ("/memory", {"sql": "SELECT entity, 'x' AS source FROM facts LIMIT 1"}, ["Puffin Ferries"]),
+    ],
+)
+def test_names_are_links_in_datasettes_own_pages(client, path, parameters, names):
+    assert linked_names(fetch(client, path, **parameters)) == names
+
+
+def test_the_holders_of_a_shared_observation_are_links(client):
+    page = fetch(client, "/memory/shared_observations")
+    assert linked_names(page)[:3] == ["Puffin Ferries", "booking-api", "payments"]
+
+
+def test_an_entity_has_its_facts_sharers_relations_and_history(client):
+    page = fetch(client, "/entity", name="web-shop")
+    assert words(section(page, "facts")).startswith("4 facts Written in TypeScript")
+    assert linked_names(section(page, "facts")) == ["payments"]
+    assert words(section(page, "superseded")).startswith("1 superseded fact Tickets are printed")
+    assert words(section(page, "relations")) == (
+        "3 relations web-shop calls booking-api web-shop part of Puffin Ferries "
+        "Bookings team owns web-shop"
+    )
+    operations = re.findall(r'class="operation"[^>]*>(\w+)', section(page, "history"))
+    assert operations == ["remember", "remember", "import"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "shown"),
+    [("", range(100)), ("2", range(100, 200)), ("9" * 30, range(200, 250)), ("-1", range(100))],
+)
+def test_facts_come_a_page_at_a_time(client, asked, shown):
+    facts = section(fetch(client, "/entity", name="log", facts=asked), "facts")
+    assert re.findall(r"Entry (\d+)", facts) == list(map(str, shown))
+
+
+def test_a_hub_is_drawn_in_part_with_its_rare_relation_types(client, writer):
+    with writer.transaction():
+        for number in range(150):
+            writer.relate("hub", "holds", f"part {number}")
+        writer.relate("hub", "replaces", "old hub")
+    page = fetch(client, "/entity", name="hub", relations=2)
+    picture = words(re.search(r"<figure.*</figure>", page, re.DOTALL)[0])
+    assert page.count('class="neighbour"') == 10
+    assert "replaces old hub no such entity and 141 more" in picture
+    assert linked_names(section(page, "relations"))[-2:] == ["part 149", "old hub"]
+
+
+def test_a_much_shared_fact_names_a_few_holders_and_links_to_the_rest(client, writer):
+    for number in range(8):
+        writer.add(f"boat {number}", ["Floats"])
+    facts = section(fetch(client, "/entity", name="boat 1"), "facts")
+    assert words(facts).endswith(
+        "shared with boat 0 , boat 2 , boat 3 , boat 4 , boat 5 and others"
+    )
+
+
+def test_a_change_shows_what_it_did(client, writer):
+    writer.edit("log", "Entry 7.", "Entry <seven>.")
+    page = fetch(client, f"/change/{writer.log(limit=1)[0].id}")
+    assert words(section(page, "differences")) == "observation Entry 7. Entry <seven>."
+    assert "There is no change 99999" in fetch(client, "/change/99999", 404)
+
+
+def test_older_history_is_a_link_away(client, writer):
+    for number in range(12):
+        writer.add("diary", [f"Day {number}"])
+    recent = section(fetch(client, "/entity", name="diary"), "history")
+    older = re.search(r'href="([^"]*)">Older', recent)[1].replace("&amp;", "&")
+    assert linked_names(recent) == ["diary"] * 10
+    assert linked_names(section(client.get(older).text, "history")) == ["diary"] * 2
+
+
+def test_an_unknown_name_suggests_near_ones(client):
+    assert linked_names(fetch(client, "/entity", 404, name="timetabel")) == ["timetable"]
+
+
+@pytest.mark.parametrize("options", [{}, {"_dl": "on", "_stream": "on"}])
+def test_csv_holds_no_formula(client, options):
+    text = fetch(client, "/memory/facts.csv", entity="sheet", **options)
+    csv.field_size_limit(len(text))
+    cells = [row["content"] for row in csv.DictReader(io.StringIO(text, newline=""))]
+    assert cells == [f"'{formula}" for formula in FORMULAS] + PLAIN_TEXTS
+
+
+def test_sql_cannot_write(client):
+    sql = "WITH one AS (SELECT 1) DELETE FROM entities"
+    assert "readonly" in fetch(client, "/memory.json", 400, sql=sql)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:8001"}, 200),
+        ({"Host": "rebound.example"}, 400),
+        ({"Origin": "https://other.example"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}, 403),
+        ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "empty"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+    ],
+)
+def test_other_sites_cannot_read_the_memory(client, headers, status):
+    response = client.get("/memory/entities.csv", headers=headers)
+    assert (response.status_code, "Redis" in response.text) == (status, status == 200)
+    assert "access-control-allow-origin" not in response.headers
+
+
+def test_an_empty_store_says_how_to_start(db):
+    Store(db).close()
+    with browsing(db) as client:
+        assert "Nothing is stored yet" in fetch(client, "/")
+        with Store(db) as store:
+            store.add("First")
+        assert linked_names(section(fetch(client, "/"), "entities")) == ["First"]
+
+
+def test_a_mistyped_path_creates_nothing(run, tmp_path):
+    assert "There is no store at" in run("browse", "--db", "typo.db", status=1).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_taken_port_is_named(run, store, db):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = run("browse", "--db", db, "--port", port, status=1)
+    assert done.stderr == f"Error: Port {port} is in use or reserved; choose another with --port.\n"
+
+
+def test_without_datasette_the_extra_is_named():
+    program = "import sys, graphstore.cli; sys.modules['datasette'] = None; graphstore.cli.main()"
+    done = subprocess.run([sys.executable, "-c", program, "browse"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (
+        1,
+        "Error: Browsing needs Datasette; install graphstore-mcp again with its [browse] extra.\n",
+    )
