@@ -1,0 +1,59 @@
+"""The `mcp` command."""
+
+import gc
+
+import click
+
+from graphstore import Location, Store
+from graphstore.cli.common import db_option, find_store
+from graphstore.mcp import LEAST_BYTES, MAX_BYTES, TOOL_SETS
+
+
+@click.command()
+@click.option(
+    "--tools",
+    type=click.Choice(TOOL_SETS),
+    default=TOOL_SETS[0],
+    show_default=True,
+    help="The tool set. The last three stand in for other memory servers.",
+)
+@click.option("--read-only", is_flag=True, help="Hide and refuse the tools that write.")
+@click.option(
+    "--max-bytes",
+    type=click.IntRange(LEAST_BYTES),
+    default=MAX_BYTES,
+    show_default=True,
+    help="The most that a search result or a page may hold.",
+)
+@db_option
+def mcp(tools: str, read_only: bool, max_bytes: int, db: str | None) -> None:
+    """Serve the store to an MCP client over standard input and output."""
+    location = find_store(db, tools)
+    # The SDK's import makes a great many objects and no garbage, so collecting only slows it.
+    gc.disable()
+    import logging
+
+    from graphstore.mcp import console, server_memory, stdio
+    from graphstore.mcp.server import build_server
+
+    gc.freeze()
+    gc.enable()
+    console.capture()
+    is_new = not location.database.exists()
+    create = not (read_only and location.named)
+    with Store(location, create=create, read_only=read_only, actor="mcp") as store:
+        log = logging.getLogger(__name__)
+        log.info(_greeting(location, tools, is_new))
+        if tools == "server-memory" and server_memory.lacks_old_file(store):
+            log.info(server_memory.WHERE_THE_OLD_FILE_IS)
+        stdio.serve(
+            build_server(
+                store, tools=tools, read_only=read_only, max_bytes=max_bytes, threads=False
+            )
+        )
+
+
+def _greeting(location: Location, tools: str, is_new: bool) -> str:
+    store = f"{'a new store at' if is_new else 'the store'} {location.database}"
+    mirror = f", mirrored in {location.mirror}" if location.mirror else ""
+    return f"Serving the {tools} tools on {store} ({location.reason}){mirror}."

@@ -1,0 +1,85 @@
+"""The agent's `remember`, `recall` and `context`."""
+
+from graphstore.mcp import memofs
+from graphstore.mcp.agent import compact
+from graphstore.mcp.budget import abridged, left_out, size
+from graphstore.mcp.tools import ADDS, READS, Call, Data, Reply, Tool, present
+
+_SHORTEST_ITEM = 600
+
+
+def remember(call: Call, arguments: Data) -> Reply:
+    result = memofs.remember(call.store, arguments)
+    if result["tier"] == "transient":
+        call.warnings.append("It is transient: recall finds it only with transient=true.")
+    if "similar" in result:
+        call.warnings.append("If it replaces a similar fact, send it again with supersedes.")
+    room = compact.room(call)
+    result["entity"] = abridged(result["entity"], room.free // 4)
+    lists = {key: result.pop(key) for key, value in list(result.items()) if isinstance(value, list)}
+    room.take(result)
+    return Reply(result | present({key: room.fill(items) for key, items in lists.items()}))
+
+
+def recall(call: Call, arguments: Data) -> Reply:
+    result = memofs.recall(call.store, arguments)
+    call.warnings += result.get("warnings", ())
+    room, found = compact.room(call), result["items"]
+    items = found
+    if size(found) > room.free:
+        longest = min(max(room.free // len(found), _SHORTEST_ITEM), room.free // 2)
+        items = room.fill(item | {"text": abridged(item["text"], longest)} for item in found)
+    shortened = sum(item != whole for item, whole in zip(items, found, strict=False))
+    call.warnings += left_out(
+        "Narrow the query, or read a fact by its id.",
+        fact=len(found) - len(items),
+        **{"text ending": shortened},
+    )
+    return Reply({"items": items})
+
+
+def context(call: Call, arguments: Data) -> Reply:
+    """The briefing alone: MemoFS's sections and items would say it all twice more."""
+    most = call.max_bytes = min(call.max_bytes, memofs.ceiling(arguments))
+    room = most
+    while True:
+        result = memofs.context(call.store, arguments | {"maxBytes": room}, directive=False)
+        warnings = [*call.warnings, *result.get("warnings", ())]
+        text = result["text"] or "Nothing is stored on this yet."
+        # As JSON, a text is longer by its escapes.
+        needed = size({"text": text} | present({"warnings": [w[: most // 8] for w in warnings]}))
+        if needed <= most:
+            call.warnings = warnings
+            return Reply({"text": text}, text)
+        room = min(room, len(text.encode())) * most // needed - 1
+
+
+TOOLS = [
+    Tool(
+        "remember",
+        "Save a fact for later sessions. Returns its id, and any similar facts it may replace.",
+        memofs.REMEMBER,
+        None,
+        ADDS,
+        remember,
+        budgeted=True,
+    ),
+    Tool(
+        "recall",
+        "Find the stored facts that answer a question, best first, with their ids.",
+        memofs.RECALL,
+        None,
+        READS,
+        recall,
+        budgeted=True,
+    ),
+    Tool(
+        "context",
+        "A briefing for a task: core memory, entities, relevant facts and recent changes.",
+        memofs.CONTEXT,
+        None,
+        READS,
+        context,
+        budgeted=True,
+    ),
+]

@@ -1,0 +1,52 @@
+"""Reading an entity's facts and relations only as far as they are needed."""
+
+from collections.abc import Iterator, Sequence
+
+from graphstore import Entity, Fact, Relation, Store
+
+FIRST_BATCH = 200
+_GROWTH = 4
+
+
+def entities_named(store: Store, names: Sequence[str]) -> Iterator[Entity]:
+    """In the order of the names, each with its first batch of facts."""
+    start, batch = 0, 16
+    while wanted := names[start : start + batch]:
+        found = {e.name: e for e in store.entities(wanted, facts_each=FIRST_BATCH)}
+        yield from (found[name] for name in wanted if name in found)
+        start, batch = start + batch, min(batch * _GROWTH, FIRST_BATCH)
+
+
+def all_facts(store: Store, entity: Entity) -> Iterator[Fact]:
+    """The facts of an entity that was loaded with its first batch."""
+    yield from entity.facts
+    if len(entity.facts) == FIRST_BATCH:
+        yield from facts_from(store, entity.name, FIRST_BATCH)
+
+
+def facts_from(store: Store, name: str, skip: int) -> Iterator[Fact]:
+    batch = FIRST_BATCH
+    while True:
+        found = store.facts(name, skip=skip, limit=batch)
+        yield from found
+        if len(found) < batch:
+            return
+        skip, batch = skip + batch, batch * _GROWTH
+
+
+def relation_batches(
+    store: Store, names: Sequence[str], *, after: int = 0, among: bool = False
+) -> Iterator[list[Relation]]:
+    batch = FIRST_BATCH * _GROWTH
+    while found := store.relations(names, among=among, after=after, limit=batch):
+        yield found
+        if len(found) < batch:
+            return
+        after, batch = found[-1].id, batch * _GROWTH
+
+
+def relations_at(
+    store: Store, names: Sequence[str], *, after: int = 0, among: bool = False
+) -> Iterator[Relation]:
+    for batch in relation_batches(store, names, after=after, among=among):
+        yield from batch

@@ -1,0 +1,121 @@
+"""A search's matches as the official server's graph, cut to fit the budget."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import chain, islice
+
+from graphstore import Entity, Fact
+from graphstore.errors import quote
+from graphstore.mcp import cursors, loading
+from graphstore.mcp.budget import Room, abridged, left_out, size
+from graphstore.mcp.graphs import entity_json, graph_json, relation_json
+from graphstore.mcp.schemas import string
+from graphstore.mcp.tools import Call, Data
+
+CURSOR = {"cursor": string("The nextCursor of a result that was cut short")}
+
+_SHARE_FOR_RELATIONS = 1 / 4
+_LEAST_SHARE_OF_AN_ENTITY = 1 / 8
+_MATCHES_SOUGHT = 50
+_LEAST_ENTITY_BYTES = 46
+
+
+def graph(call: Call, names: Sequence[str], arguments: Data, *, among: bool, opener: str) -> Data:
+    """The best of a search's matches that fit the budget. `opener` is the tool that reads one."""
+    (skip,) = cursors.decode(arguments.get("cursor", cursors.START), 1)
+    names = names[skip:]
+    whole = _whole(call, names, among)
+    if whole is not None:
+        return whole
+    room = Room(call.free_bytes)
+    kept_for_relations = int(room.free * _SHARE_FOR_RELATIONS)
+    room.free -= kept_for_relations
+    entities, facts_cut = _best_entities(call, names, arguments["query"], room)
+    room.free += kept_for_relations
+    shown = [entity.name for entity in entities]
+    relations = room.fill(loading.relations_at(call.store, shown, among=among), relation_json)
+    related = len(call.store.relations(shown, among=True)) if among else None
+    # An entity whose very name is too long for the budget is passed over.
+    passed = max(len(entities), 1)
+    more = {"nextCursor": cursors.encode(skip + passed)} if names[passed:] else {}
+    advice = f'{opener} gives all of an entity, in pages if you pass cursor "{cursors.START}".'
+    if more:
+        following = quote(names[passed])
+        advice += f" For more entities, from {following} on, pass nextCursor as cursor."
+    call.warnings += left_out(
+        advice,
+        entity=len(names) - len(entities),
+        observation=facts_cut,
+        relation=(call.store.count_relations(shown) if related is None else related)
+        - len(relations),
+    )
+    return graph_json(entities, relations) | more | {"truncated": True}
+
+
+def _whole(call: Call, names: Sequence[str], among: bool) -> Data | None:
+    """All of the matches, unless that is too much."""
+    room = Room(call.free_bytes)
+    if len(names) * _LEAST_ENTITY_BYTES > room.free:
+        return None
+    entities = []
+    for entity in loading.entities_named(call.store, names):
+        entities.append(entity_json(entity))
+        if not room.take(entities[-1]):
+            return None
+        for fact in islice(loading.all_facts(call.store, entity), len(entity.facts), None):
+            if not room.take(fact.content):
+                return None
+            entities[-1]["observations"].append(fact.content)
+    relations = []
+    for batch in loading.relation_batches(call.store, names, among=among):
+        relations += (shaped := list(map(relation_json, batch)))
+        if not room.take(shaped):
+            return None
+    return {"entities": entities, "relations": relations}
+
+
+def _best_entities(
+    call: Call, names: Sequence[str], query: str, room: Room
+) -> tuple[list[Entity], int]:
+    """The entities that fit, none crowding out the rest, and how many facts they have lost."""
+    share = int(room.free * max(1 / len(names), _LEAST_SHARE_OF_AN_ENTITY))
+
+    @cache
+    def ranked() -> list[Fact]:
+        found = call.store.search(query, facts_per_entity=_MATCHES_SOUGHT, transient=True)
+        return [hit.fact for hit in found.facts]
+
+    entities, facts_cut = [], 0
+    for entity in loading.entities_named(call.store, names):
+        lost = 0
+        if len(entity.facts) == loading.FIRST_BATCH or size(entity_json(entity)) > share:
+            entity, lost = _trimmed(call, entity, query, ranked, Room(share))
+        if not room.take(entity_json(entity)):
+            break
+        entities.append(entity)
+        facts_cut += lost
+    return entities, facts_cut
+
+
+def _trimmed(
+    call: Call, entity: Entity, query: str, ranked: Callable[[], list[Fact]], room: Room
+) -> tuple[Entity, int]:
+    """An entity with the facts that match, then its first ones, and how many are not whole."""
+    room.take(entity_json(entity._replace(facts=())))
+    wanted = query.lower()
+    candidates = chain(
+        (fact for fact in ranked() if fact.entity == entity.name),
+        (fact for fact in entity.facts if wanted in fact.content.lower()),
+        loading.all_facts(call.store, entity),
+    )
+    longest = room.free // 2
+    kept: dict[int, Fact] = {}
+    whole = 0
+    for fact in candidates:
+        if fact.link_id not in kept:
+            text = abridged(fact.content, longest)
+            if not room.take(text):
+                break
+            kept[fact.link_id] = fact._replace(content=text)
+            whole += text == fact.content
+    return entity._replace(facts=tuple(kept.values())), call.store.count_facts(entity.name) - whole
