@@ -87,7 +87,7 @@ class StdioServer:
     def data(self, tool, /, **arguments):
         """The structured content of a call that must succeed."""
         result = self.call(tool, **arguments)
-        assert not result["isError"], result
+        assert not result.get("isError"), result
         return result["structuredContent"]
 
 

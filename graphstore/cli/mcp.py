@@ -1,6 +1,7 @@
 """The `mcp` command."""
 
 import gc
+from collections.abc import Callable
 
 import click
 
@@ -9,22 +10,28 @@ from graphstore.cli.common import db_option, find_store
 from graphstore.mcp import LEAST_BYTES, MAX_BYTES, TOOL_SETS
 
 
+def tool_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of every command that serves MCP."""
+    tools = click.option(
+        "--tools",
+        type=click.Choice(TOOL_SETS),
+        default=TOOL_SETS[0],
+        show_default=True,
+        help="The tool set. The last three stand in for other memory servers.",
+    )
+    read_only = click.option("--read-only", is_flag=True, help="Hide and refuse all that writes.")
+    max_bytes = click.option(
+        "--max-bytes",
+        type=click.IntRange(LEAST_BYTES),
+        default=MAX_BYTES,
+        show_default=True,
+        help="The most that a tool's search result or page may hold.",
+    )
+    return tools(read_only(max_bytes(command)))
+
+
 @click.command()
-@click.option(
-    "--tools",
-    type=click.Choice(TOOL_SETS),
-    default=TOOL_SETS[0],
-    show_default=True,
-    help="The tool set. The last three stand in for other memory servers.",
-)
-@click.option("--read-only", is_flag=True, help="Hide and refuse the tools that write.")
-@click.option(
-    "--max-bytes",
-    type=click.IntRange(LEAST_BYTES),
-    default=MAX_BYTES,
-    show_default=True,
-    help="The most that a search result or a page may hold.",
-)
+@tool_options
 @db_option
 def mcp(tools: str, read_only: bool, max_bytes: int, db: str | None) -> None:
     """Serve the store to an MCP client over standard input and output."""
