@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from graphstore.formats import moments
 from graphstore.validation import without_surrogates
 
+_GAP = r"[^\S\n]"
 _HEADING = re.compile(
-    r"^## (?:(?P<time>\d{4}-\d\d-\d\dT\S+)(?: [—–-](?: (?P<title>.*))?)?[ \t]*\n(?=- kind:)"
-    r"|(?P<session>Agent session \S.*)\n?)",
+    rf"^##{_GAP}+(?:(?P<session>Agent{_GAP}session{_GAP}\S.*)\n?"
+    rf"|(?P<time>\d{{4}}-\d\d-\d\dT\S++){_GAP}*+(?:[—–-](?P<title>.*))?\n(?=-{_GAP}+kind:))",
     re.MULTILINE,
 )
-_FIELD = re.compile(r"- (\w+):(.*)\n?")
+_FIELD = re.compile(rf"-{_GAP}+(\w+):(.*)\n?")
 _STARTER_TEXT = re.compile(r"^(# Notes|Use this file for lower-confidence .*)[ \t]*$", re.MULTILINE)
 
 

@@ -90,6 +90,8 @@ def _read_json(lines: Iterable[str], findings: Findings) -> Iterator[Record]:
         yield record
     findings.problems.sort()
     if findings.problems and not known:
+        if top and top[0].lstrip().startswith(("{", "[")):
+            raise InvalidInput(f"No entity or relation can be read. {findings.problems[0]}")
         raise InvalidInput(
             "The file is neither a memory file nor a table with a header such as "
             f"name,type,observation or from,relation,to. {findings.problems[0]}"

@@ -89,6 +89,8 @@ def read(header: Header, lines: list[str], findings: Findings) -> Iterator[Recor
 
 def _values(header: Header, lines: list[str], findings: Findings) -> Iterator[tuple[int, Any]]:
     for number, cells in _rows(header, lines):
+        if cells[0] == "```" and not any(cells[1:]):  # It was copied from a chat.
+            continue
         filled = [pair for pair in zip(header.keys, cells, strict=False) if pair[1]]
         if any(cells[len(header.keys) :]):
             reason = f"It has more cells than the header; quote any with {header.delimiter!r}."

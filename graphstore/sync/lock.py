@@ -16,7 +16,7 @@ def locked(database: Database) -> Iterator[None]:
     path = f"{database.path}-lock"
     try:
         with closing(apsw.Connection(path)) as lock:
-            lock.set_busy_handler(Patience(database._timeout))
+            lock.set_busy_handler(Patience(database.timeout))
             lock.pragma("journal_mode", "memory")
             lock.execute("BEGIN IMMEDIATE")
             yield

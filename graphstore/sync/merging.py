@@ -33,9 +33,12 @@ def merge(db: Connection, base: Version, theirs: Version, *, deleting: bool = Tr
     if deleting:
         merger.remove()
     merger.update_entities()
+    changed = [(name, base.facts.get(name, {}), theirs.facts[name]) for name in merger.changed]
+    for each in changed:
+        merging_facts.release_note_ids(db, *each)
     warnings = load(db, merger.additions(), undated=times.now()).warnings
-    for name in merger.changed:
-        merging_facts.update(db, name, base.facts.get(name, {}), theirs.facts[name])
+    for each in changed:
+        merging_facts.update(db, *each)
     merger.update_relations(extracted)
     merger.update_documents(deleting=deleting)
     if deleting:

@@ -11,10 +11,10 @@ from graphstore.transfer.dumping import DETAIL_COLUMNS
 
 
 def _links(db: Connection, name: str, key: FactKey) -> list[Any]:
-    """The id, position and details of each link that fits, with a plain fact before any turn."""
+    """The id and details of each link that fits, with a plain fact before any turn."""
     return db.execute(
         f"""
-        SELECT links.id, position, {DETAIL_COLUMNS}
+        SELECT links.id, {DETAIL_COLUMNS}
         FROM entities CROSS JOIN observations
         CROSS JOIN links ON observation_id = observations.id AND entity_id = entities.id
         WHERE name = :name AND content = :text AND (:role IS NULL OR role = :role)
@@ -68,7 +68,7 @@ def remove(db: Connection, name: str, base: Facts, theirs: Facts) -> list[str]:
         if key.role:
             links = links[key.repeat : key.repeat + 1]
         elif key.text in texts:  # They hold it as a turn.
-            links = [link for link in links if not Details._make(link[2:]).role]
+            links = [link for link in links if not Details._make(link[1:]).role]
         for link in links:
             db.execute("DELETE FROM links WHERE id = ?", link[:1])
         if links:
@@ -80,21 +80,44 @@ def _in_words(name: str, text: str) -> str:
     return f"{quote(text)} from {quote(name)}"
 
 
+def release_note_ids(db: Connection, name: str, base: Facts, theirs: Facts) -> None:
+    """An id that they have taken off a text must be free before it can be given to another."""
+    for key, details in base.items():
+        if details.note_id and key in theirs and theirs[key].note_id != details.note_id:
+            for link in _links(db, name, key):
+                release = "UPDATE links SET note_id = NULL WHERE id = ? AND note_id = ?"
+                db.execute(release, (link[0], details.note_id))
+
+
 def update(db: Connection, name: str, base: Facts, theirs: Facts) -> None:
     """Once additions and removals are done: their changes to details, and then to the order."""
     kept = [key for key in base if key in theirs]
     reordered = list(theirs)[: len(kept)] != kept
-    found = []
-    for key, details in theirs.items():
+    ranks = {}
+    for rank, (key, details) in enumerate(theirs.items()):
         differs = base.get(key) != details
         if (differs or reordered) and (links := _links(db, name, key)[key.repeat :]):
-            found.append(links[0])
+            ranks[links[0][0]] = rank
             if differs:
-                _describe(db, links[0][0], Details._make(links[0][2:]), base.get(key), details)
-    if reordered:  # Facts that only we hold keep their places.
-        for link, position in zip(found, sorted(link[1] for link in found), strict=True):
-            if link[1] != position:
-                db.execute("UPDATE links SET position = ? WHERE id = ?", (position, link[0]))
+                _describe(db, links[0][0], Details._make(links[0][1:]), base.get(key), details)
+    if reordered:
+        _reorder(db, name, ranks)
+
+
+def _reorder(db: Connection, name: str, ranks: dict[int, int]) -> None:
+    """A fact that only we hold stays behind the one that it followed."""
+    links: list[Any] = db.execute(
+        """SELECT links.id, position FROM links JOIN entities ON entities.id = entity_id
+        WHERE name = ? ORDER BY position, links.id""",
+        (name,),
+    ).fetchall()
+    rank = -1
+    for link, _ in links:
+        rank = ranks.setdefault(link, rank)
+    ordered = sorted(links, key=lambda link: ranks[link[0]])
+    for (link, position), (_, wanted) in zip(ordered, links, strict=True):
+        if position != wanted:
+            db.execute("UPDATE links SET position = ? WHERE id = ?", (wanted, link))
 
 
 def _describe(

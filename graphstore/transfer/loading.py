@@ -12,7 +12,7 @@ from graphstore.database import Connection, from_json, scalar, to_json
 from graphstore.errors import quote
 from graphstore.formats.records import Record
 from graphstore.graph import documents
-from graphstore.transfer import linking
+from graphstore.transfer import linking, old_definitions
 from graphstore.transfer.staging import Staged, staged
 from graphstore.transfer.texts import keep_both
 from graphstore.wording import count
@@ -34,6 +34,7 @@ def load(db: Connection, records: Iterable[Record], *, undated: str | None = Non
     warnings: list[str] = []
     with staged(db, records) as stage:
         last_entity = scalar(db, "SELECT coalesce(max(id), 0) FROM entities")
+        old_definitions.apply(db)
         observations = _add_observations(db)
         added = {"entities": _add_entities(db)}
         if added["entities"] < stage.rows["staged_entities"]:

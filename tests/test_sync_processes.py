@@ -1,0 +1,132 @@
+"""The mirror among real processes: several writers, an editor, and kills."""
+
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from graphstore import Store
+from tests.memories import entity, jsonl, knowledge, records
+from tests.support import contents
+
+WRITES = 30
+
+WRITER = f"""
+import json, sys, time, graphstore
+db, file, name = sys.argv[1:]
+notices = []
+with graphstore.Store(db, mirror=file) as store:
+    for number in range({WRITES}):
+        store.add(f"{{name}} {{number}}")
+        if number % 3 == 0:
+            store.flush()
+        notices += store.take_notices()
+        time.sleep(0.02)
+    store.flush()
+    print(json.dumps(notices + store.take_notices()))
+"""
+
+
+@pytest.mark.parametrize("saving", ["by rename", "in place"])
+def test_four_writers_and_an_editor_lose_nothing_unannounced(db, tmp_path, saving):
+    file = tmp_path / "memory.jsonl"
+    file.write_text(jsonl(entity("Edited", "0")))
+    writers = [
+        subprocess.Popen([sys.executable, "-c", WRITER, db, file, name], stdout=subprocess.PIPE)
+        for name in "ABCD"
+    ]
+    saves = []
+    while any(writer.poll() is None for writer in writers):
+        saves.append(str(len(saves) + 1))
+        lines = records(file.read_text())
+        lines[0]["observations"].append(saves[-1])
+        saved = tmp_path / "buffer" if saving == "by rename" else file
+        saved.write_text(jsonl(*lines))
+        if saved != file:
+            saved.replace(file)
+        time.sleep(0.06)
+    notices = [notice for writer in writers for notice in json.loads(writer.communicate()[0])]
+    with Store(db, mirror=file) as store:
+        held = contents(store)
+        said = " ".join(notices + store.take_notices())
+    assert knowledge(file.read_text()).keys() == held.keys()
+    # The editor's own buffer can be stale, and then it is the editor that removes its addition.
+    assert [save for save in saves if save not in held["Edited"] and f'"{save}"' not in said] == []
+    written = [f"{name} {number}" for name in "ABCD" for number in range(WRITES)]
+    assert [name for name in written if name not in held and f'"{name}"' not in said] == []
+    assert len(held) > WRITES
+
+
+def killed_at(step, action):
+    """Run the action in a child that is killed just after its nth touch of a file or a table."""
+    if pid := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        assert status in (0, -signal.SIGKILL)
+        return status != 0
+    steps = itertools.count()
+
+    def watch(frame, event, function):
+        if event == "c_return" and function.__name__ in ("execute", "fsync", "open", "unlink"):
+            source = frame.f_code.co_filename
+            counts = function.__name__ != "execute" or source.endswith(
+                ("transactions.py", "ing.py")
+            )
+            if counts and "importlib" not in source and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    try:
+        action(lambda: sys.setprofile(watch))
+    except BaseException:
+        os._exit(1)
+    os._exit(0)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("edited_after", [False, True])
+def test_a_kill_at_any_point_of_a_merge_or_write_resurrects_and_drops_nothing(
+    tmp_path, edited_after
+):
+    start, folder = tmp_path / "start", tmp_path / "trial"
+    db, file = folder / "memory.db", folder / "memory.jsonl"
+    folder.mkdir()
+    file.write_text(jsonl(entity("A", "kept", "we delete", "they delete")))
+    with Store(db, mirror=file) as store:
+        store.entities()
+    with Store(db) as store:
+        store.unobserve("A", "we delete")
+        store.observe("A", "we add", "we add and later delete")
+    file.write_text(jsonl(entity("A", "kept", "we delete", "they add")))
+    os.utime(file, (1, 1))
+    folder.rename(start)
+
+    def sync(arm):
+        store = Store(db, mirror=file)
+        arm()
+        store.flush()
+
+    for step in itertools.count():
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(start, folder)
+        if not killed_at(step, sync):
+            break
+        (line,) = records(file.read_text())
+        expected = {"kept", "we add", "they add"}
+        if edited_after:
+            expected -= {"we add"} & set(line["observations"])
+            expected |= {"typed"}
+            texts = [text for text in line["observations"] if text != "we add"]
+            file.write_text(jsonl(entity("A", *texts, "typed")))
+            os.utime(file, (2, 2))
+        with Store(db) as store:
+            store.unobserve("A", "we add and later delete")
+        with Store(db, mirror=file) as store:
+            assert set(contents(store)["A"]) == expected, step
+        assert set(records(file.read_text())[0]["observations"]) == expected, step
+        assert not list(folder.glob(".*.tmp"))
+    assert step > 30
