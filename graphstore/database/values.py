@@ -11,7 +11,7 @@ from graphstore.errors import InvalidInput
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
-def scalar(db: apsw.Connection, sql: str, bindings: Any = None) -> Any:
+def scalar(db: apsw.Connection, sql: str, bindings: Any = ()) -> Any:
     """The first column of the first row, or None. For statements that give one row at most."""
     rows = db.execute(sql, bindings).fetchall()
     return rows[0][0] if rows else None
