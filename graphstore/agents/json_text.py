@@ -45,7 +45,7 @@ def rewrite(text: str, document: dict[str, Any]) -> str:
 def _rewrite(source: str, old: Any, new: Any, margin: str, indent: str) -> str:
     if old == new:
         return source
-    if not (old and new and isinstance(old, dict | list) and type(old) is type(new)):
+    if not (old and new and (type(old), type(new)) in ((dict, dict), (list, list))):
         return _dump(new, margin, indent)
     members = list(_members(source))
     inner = members[0].gap

@@ -1,0 +1,84 @@
+"""The routes."""
+
+from collections.abc import Collection
+from typing import Any
+
+from mcp.server import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from graphstore import Store, limits
+from graphstore.http import guard
+from graphstore.http.methods.upkeep import IDENTITY
+from graphstore.http.rpc import Dispatcher
+from graphstore.mcp import MAX_BYTES
+from graphstore.mcp.server import build_server
+
+
+def create_app(
+    store: Store,
+    *,
+    token: str | None = None,
+    tools: str = "agent",
+    read_only: bool = False,
+    max_bytes: int = MAX_BYTES,
+    allowed_hosts: Collection[str] = (),
+    allowed_origins: Collection[str] = (),
+) -> ASGIApp:
+    """An ASGI app over a store that the caller opens and closes. It needs no lifespan events.
+
+    Args:
+        token: The bearer token that callers must send. Without one, only loopback is answered.
+        tools: The MCP tool set at /mcp.
+        read_only: Refuse every write.
+        max_bytes: The budget of an MCP result.
+        allowed_hosts: Names that the server is reached by, besides loopback's. Needs a token.
+        allowed_origins: Web origins that may call it, as "https://app.example". Needs a token.
+    """
+    read_only = read_only or store.read_only
+    dispatcher = Dispatcher(store, read_only=read_only)
+    mcp_server = build_server(store, tools=tools, read_only=read_only, max_bytes=max_bytes)
+
+    async def health(request: Request) -> Response:
+        return JSONResponse(IDENTITY)
+
+    async def rpc(request: Request) -> Response:
+        with store.acting_as(_client(request.headers)):
+            answer = await dispatcher.answer(request.scope[guard.DOCUMENT])
+        return JSONResponse(answer) if answer else Response(status_code=202)
+
+    routes = [
+        *(Route(path, health) for path in guard.HEALTH_PATHS),
+        *(Route(path, rpc, methods=["POST"]) for path in ("/", "/rpc")),
+        Route(guard.MCP_PATH, _McpEndpoint(store, mcp_server)),
+    ]
+    router = Router(routes, default=PlainTextResponse("Not found.", 404))
+    return guard.Guard(router, token, allowed_hosts, allowed_origins)
+
+
+class _McpEndpoint:
+    def __init__(self, store: Store, server: Server[Any]) -> None:
+        self._store = store
+        self._server = server
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # With no sessions there is nothing to keep between requests, so each gets its own manager.
+        manager = StreamableHTTPSessionManager(
+            self._server,
+            stateless=True,
+            json_response=True,
+            max_request_body_size=3 * limits.REQUEST_BYTES,  # Mending a bad byte makes three.
+        )
+        with self._store.acting_as(_client(Headers(scope=scope))):
+            async with manager.run():
+                await manager.handle_request(scope, receive, send)
+
+
+def _client(headers: Headers) -> str:
+    name = headers.get("graphstore-client") or headers.get("user-agent")
+    # Starlette reads a header as Latin-1, and clients send UTF-8.
+    return f"http:{name.encode('latin-1').decode(errors='replace')}" if name else "http"

@@ -1,0 +1,139 @@
+"""What every request passes before any route sees it."""
+
+import hmac
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from ipaddress import IPv6Address, ip_address
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from graphstore.errors import InvalidInput, LimitExceeded
+from graphstore.http import bodies
+from graphstore.http.rpc import PARSE_ERROR, failure
+from graphstore.validation import as_names
+
+HEALTH_PATHS = ("/", "/health")
+MCP_PATH = "/mcp"
+DOCUMENT = "graphstore.document"
+"""The key of the scope under which a route finds the parsed body."""
+
+_METHODS = "GET, POST, OPTIONS"
+_ON_EVERY_ANSWER = {
+    "Cache-Control": "no-store",
+    "Vary": "Origin",
+    "X-Content-Type-Options": "nosniff",
+    "Access-Control-Allow-Methods": _METHODS,
+    "Access-Control-Allow-Headers": "Accept, Authorization, Content-Type",
+}
+# The types that a form can send need no preflight, even with "application/json" in a parameter.
+_JSON_TYPE = re.compile(r"application/([\w.-]+\+)?json\s*(;.*)?", re.IGNORECASE)
+_PORT = re.compile(r":\d*$")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.lower() == "localhost"
+    mapped = address.ipv4_mapped if isinstance(address, IPv6Address) else None
+    return (mapped or address).is_loopback
+
+
+def _path_of(scope: Scope) -> str:
+    """The path below where the app is mounted."""
+    return str(scope["path"]).removeprefix(scope.get("root_path", "")).rstrip("/") or "/"
+
+
+class Guard:
+    """Lets through a health check, or a POST of JSON within the limits from a trusted caller."""
+
+    def __init__(
+        self, app: ASGIApp, token: str | None, hosts: Collection[str], origins: Collection[str]
+    ) -> None:
+        self._app = app
+        self._token = (token or "").strip().encode(errors="surrogateescape")
+        self._hosts = {_host_name(host) for host in as_names("allowed hosts", hosts)}
+        self._origins = {each.rstrip("/").lower() for each in as_names("allowed origins", origins)}
+        if (hosts or origins) and not self._token:
+            raise InvalidInput("Allowing another host or origin needs a token (GRAPHSTORE_TOKEN).")
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            return
+        request = Request(scope, receive)
+        added = _ON_EVERY_ANSWER | self._cross_origin_grant(request.headers)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message = {**message, "headers": list(message.get("headers", ()))}
+                MutableHeaders(scope=message).update(added)
+            await send(message)
+
+        if early := self._refuse_stranger(request) or self._answer_early(request):
+            await early(scope, receive, send_with_headers)
+        elif request.method != "POST":
+            await self._app(scope, receive, send_with_headers)
+        else:
+            with suppress(ClientDisconnect):
+                await self._pass_post(request, send_with_headers)
+
+    def _refuse_stranger(self, request: Request) -> Response | None:
+        """Turn away other machines that need no token, DNS rebinding, and every web page."""
+        address, port = request.scope.get("server") or ("", None)
+        local = is_loopback(address) or (port is None and address.startswith("/"))
+        if not local and not self._token:
+            return PlainTextResponse("Without a token, this server answers only on loopback.", 403)
+        host = _host_name(request.headers.get("host", ""))
+        if (local or self._hosts) and not (is_loopback(host) or host in self._hosts):
+            return PlainTextResponse("This Host is not allowed.", 403)
+        if any(origin not in self._origins for origin in request.headers.getlist("origin")):
+            return PlainTextResponse("This Origin is not allowed.", 403)
+        return None
+
+    def _answer_early(self, request: Request) -> Response | None:
+        if request.method == "OPTIONS":
+            return Response(status_code=204)
+        if request.method in ("GET", "HEAD") and _path_of(request.scope) in HEALTH_PATHS:
+            return None
+        if request.method != "POST":
+            return PlainTextResponse("Method not allowed.", 405, {"Allow": _METHODS})
+        if self._token and not self._has_token(request.headers):
+            return PlainTextResponse("Unauthorized.", 401, {"WWW-Authenticate": "Bearer"})
+        if not _JSON_TYPE.fullmatch(request.headers.get("content-type", "")):
+            return PlainTextResponse("Content-Type must be application/json.", 415)
+        return None
+
+    def _has_token(self, headers: Headers) -> bool:
+        scheme, _, given = headers.get("authorization", "").encode("latin-1").partition(b" ")
+        return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)
+
+    def _cross_origin_grant(self, headers: Headers) -> dict[str, str]:
+        if (origin := headers.get("origin")) is None or origin not in self._origins:
+            return {}
+        asked = headers.get("access-control-request-headers", "")
+        return {"Access-Control-Allow-Origin": origin, "Access-Control-Allow-Headers": asked}
+
+    async def _pass_post(self, request: Request, send: Send) -> None:
+        scope, receive, app = request.scope, request.receive, self._app
+        try:
+            body = await bodies.read(request)
+            scope = {**scope, DOCUMENT: bodies.parse(body)}
+            receive = bodies.replaying(body, receive)
+        except TimeoutError:
+            app = PlainTextResponse("The body was sent too slowly.", 408, {"Connection": "close"})
+        except LimitExceeded as error:
+            app = PlainTextResponse(str(error), 413)
+        except InvalidInput as error:
+            status = 400 if _path_of(scope) == MCP_PATH else 200
+            app = JSONResponse(failure(None, PARSE_ERROR, str(error)), status)
+        await app(scope, receive, send)
+
+
+def _host_name(host: str) -> str:
+    return _PORT.sub("", host).strip("[]").lower()
