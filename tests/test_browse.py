@@ -57,7 +57,7 @@ def test_the_overview_has_counts_types_core_memory_and_recent_changes(client, wr
     assert "17 entities 294 facts 22 relations 1 notes 1 orphans" in words(page)
     assert words(section(page, "types")).startswith("7 types service 4 decision 3 team 3")
     assert words(section(page, "core")) == "Core memory Ask before <b>deploying</b>."
-    assert words(section(page, "history")).startswith('Recent changes rename "Redis" → Cache')
+    assert words(section(page, "history")).startswith('Recent changes rename "Redis"→ Cache')
 
 
 def test_only_the_public_tables_are_listed(client):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from graphstore.database import Connection, scalar
 from graphstore.graph import facts, relations
-from graphstore.records import Fact
+from graphstore.records import Entity, Fact
 
 _PAGE_SIZE = 100
 _SHARERS = 5
@@ -19,6 +19,9 @@ class Page(NamedTuple):
     last: int
 
 
+_NOTHING = Page([], 0, 1, 1)
+
+
 class Sharers(NamedTuple):
     """The first few other entities that hold a fact's observation."""
 
@@ -26,38 +29,46 @@ class Sharers(NamedTuple):
     more: bool
 
 
-def facts_page(db: Connection, name: str, number: int | None, *, superseded: bool) -> Page:
-    rows = f"""links WHERE entity_id = (SELECT id FROM entities WHERE name = :name)
-        AND superseded_at {"NOTNULL" if superseded else "ISNULL"}"""
-    return _page(db, facts.select, "links", rows, "position, links.id", name, number)
+def current_facts(db: Connection, entity: Entity | None, number: int | None) -> Page:
+    if not entity:
+        return _NOTHING
+    return _page(
+        facts.count(db, entity.id),
+        number,
+        lambda skip: facts.of_entities(db, [entity.id], _PAGE_SIZE, skip)[entity.name],
+    )
 
 
-def relations_page(db: Connection, name: str, number: int | None) -> Page:
-    rows = "relations WHERE (source = :name OR target = :name) AND retired_at IS NULL"
-    order = "source <> :name, type, id"
-    return _page(db, relations.select, "relations", rows, order, name, number)
+def superseded_facts(db: Connection, entity: Entity | None, number: int | None) -> Page:
+    if not entity:
+        return _NOTHING
+    held = "entity_id = ? AND superseded_at IS NOT NULL"
+    newest = f"{held} ORDER BY superseded_at DESC LIMIT ? OFFSET ?"
+    return _page(
+        scalar(db, f"SELECT count(*) FROM links WHERE {held}", (entity.id,)),
+        number,
+        lambda skip: facts.select(db, newest, (entity.id, _PAGE_SIZE, skip)),
+    )
 
 
-def _page(
-    db: Connection,
-    select: Callable[[Connection, str, Any], list[Any]],
-    table: str,
-    rows: str,
-    order: str,
-    name: str,
-    number: int | None,
-) -> Page:
+def current_relations(db: Connection, name: str, number: int | None) -> Page:
+    """Outgoing ones first, by type."""
+    where = """(source = :name OR target = :name) AND retired_at IS NULL
+        ORDER BY source <> :name, type, id LIMIT :size OFFSET :skip"""
+    return _page(
+        relations.count(db, [name]),
+        number,
+        lambda skip: relations.select(db, where, {"name": name, "size": _PAGE_SIZE, "skip": skip}),
+    )
+
+
+def _page(total: int, number: int | None, read_after: Callable[[int], list[Any]]) -> Page:
     """The page with that number, or the nearest one that exists."""
-    total = scalar(db, f"SELECT count(*) FROM {rows}", {"name": name})
     if not total:
-        return Page([], 0, 1, 1)
+        return _NOTHING
     last = ceil(total / _PAGE_SIZE)
     number = min(number or 1, last)
-    # Skipping by id alone spares the skipped rows their joins.
-    ids = f"SELECT id FROM {rows} ORDER BY {order} LIMIT :size OFFSET :size * (:number - 1)"
-    bindings = {"name": name, "size": _PAGE_SIZE, "number": number}
-    items = select(db, f"{table}.id IN ({ids}) ORDER BY {order}", bindings)
-    return Page(items, total, number, last)
+    return Page(read_after((number - 1) * _PAGE_SIZE), total, number, last)
 
 
 def sharers(db: Connection, held: Iterable[Fact]) -> dict[int, Sharers]:

@@ -69,16 +69,14 @@ def entity(db: Connection, request: Any) -> Context:
     if not relations.is_an_end(db, name):
         entities.require(db, name)
     found = next(iter(entities.read(db, names=[name], with_facts=False)), None)
-    facts = holdings.facts_page(db, name, _number(request, "facts"), superseded=False)
+    facts = holdings.current_facts(db, found, _number(request, "facts"))
     return {
         "name": name,
         "entity": found,
         "facts": facts,
         "sharers": holdings.sharers(db, facts.items),
-        "superseded": holdings.facts_page(
-            db, name, _number(request, "superseded"), superseded=True
-        ),
-        "relations": holdings.relations_page(db, name, _number(request, "relations")),
+        "superseded": holdings.superseded_facts(db, found, _number(request, "superseded")),
+        "relations": holdings.current_relations(db, name, _number(request, "relations")),
         "picture": picture.lay_out(db, name),
         **_changes(db, name=name, limit=_RECENT_CHANGES),
     }
