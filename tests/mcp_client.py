@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+from contextlib import suppress
 from itertools import count
 
 import jsonschema
@@ -39,7 +40,10 @@ class StdioServer:
 
     def __exit__(self, *_):
         try:
-            self.process.communicate(None, timeout=60)
+            with suppress(BrokenPipeError):
+                self.process.stdin.close()
+            self.process.stdout.close()
+            self.process.wait(60)
         finally:
             self.process.kill()
         assert "Traceback" not in self.stderr, self.stderr

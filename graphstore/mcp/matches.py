@@ -1,8 +1,8 @@
 """A search's matches as the official server's graph, cut to fit the budget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, tee
 
 from graphstore import Entity, Fact
 from graphstore.errors import quote
@@ -24,13 +24,15 @@ def graph(call: Call, names: Sequence[str], arguments: Data, *, among: bool, ope
     """The best of a search's matches that fit the budget. `opener` is the tool that reads one."""
     (skip,) = cursors.decode(arguments.get("cursor", cursors.START), 1)
     names = names[skip:]
-    whole = _whole(call, names, among)
+    loaded, loaded_again = tee(loading.entities_named(call.store, names))
+    whole = _whole(call, names, loaded, among)
     if whole is not None:
         return whole
     room = Room(call.free_bytes)
     kept_for_relations = int(room.free * _SHARE_FOR_RELATIONS)
     room.free -= kept_for_relations
-    entities, facts_cut = _best_entities(call, names, arguments["query"], room)
+    share = int(room.free * max(1 / len(names), _LEAST_SHARE_OF_AN_ENTITY))
+    entities, facts_cut = _best_entities(call, loaded_again, arguments["query"], room, share)
     room.free += kept_for_relations
     shown = [entity.name for entity in entities]
     relations = room.fill(loading.relations_at(call.store, shown, among=among), relation_json)
@@ -52,13 +54,13 @@ def graph(call: Call, names: Sequence[str], arguments: Data, *, among: bool, ope
     return graph_json(entities, relations) | more | {"truncated": True}
 
 
-def _whole(call: Call, names: Sequence[str], among: bool) -> Data | None:
+def _whole(call: Call, names: Sequence[str], loaded: Iterable[Entity], among: bool) -> Data | None:
     """All of the matches, unless that is too much."""
     room = Room(call.free_bytes)
     if len(names) * _LEAST_ENTITY_BYTES > room.free:
         return None
     entities = []
-    for entity in loading.entities_named(call.store, names):
+    for entity in loaded:
         entities.append(entity_json(entity))
         if not room.take(entities[-1]):
             return None
@@ -75,10 +77,9 @@ def _whole(call: Call, names: Sequence[str], among: bool) -> Data | None:
 
 
 def _best_entities(
-    call: Call, names: Sequence[str], query: str, room: Room
+    call: Call, loaded: Iterable[Entity], query: str, room: Room, share: int
 ) -> tuple[list[Entity], int]:
-    """The entities that fit, none crowding out the rest, and how many facts they have lost."""
-    share = int(room.free * max(1 / len(names), _LEAST_SHARE_OF_AN_ENTITY))
+    """The entities that fit, none over its share of the room, and how many facts they have lost."""
 
     @cache
     def ranked() -> list[Fact]:
@@ -86,7 +87,7 @@ def _best_entities(
         return [hit.fact for hit in found.facts]
 
     entities, facts_cut = [], 0
-    for entity in loading.entities_named(call.store, names):
+    for entity in loaded:
         lost = 0
         if len(entity.facts) == loading.FIRST_BATCH or size(entity_json(entity)) > share:
             entity, lost = _trimmed(call, entity, query, ranked, Room(share))

@@ -70,9 +70,9 @@ CONTEXT = record(
         "limit": whole(minimum=1),
         "section": choice(_EXPANDABLE, "Expand this one"),
         "expand": unlisted(string()),
-        "includeCore": unlisted(boolean(default=True)),
-        "includeRecent": unlisted(boolean(default=True)),
-        "includeNotes": unlisted(boolean(default=False)),
+        "includeCore": boolean(default=True),
+        "includeRecent": boolean(default=True),
+        "includeNotes": boolean(default=False),
     }
 )
 

@@ -68,8 +68,6 @@ class Toolbox:
             if self.tool_set.on_failure is None:
                 return _failure(name, str(error), call.warnings)
             reply = self.tool_set.on_failure(tool, error)
-        if self.writes(name):
-            console.note(f"{name} succeeded")
         warnings = list(dict.fromkeys(call.warnings))
         if tool.budgeted and warnings:
             warnings = _fitted(warnings, call.max_bytes - size(reply.data | {"warnings": []}))
@@ -84,6 +82,8 @@ class Toolbox:
             call.warnings += self._store.take_notices()
             reply = tool.run(call, arguments)
         call.warnings += self._store.take_notices()
+        if not tool.effect.read_only:
+            console.note(f"{tool.name} succeeded")
         return reply
 
     def _block(self, tool: Tool) -> AbstractContextManager[object]:

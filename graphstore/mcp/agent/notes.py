@@ -6,6 +6,8 @@ from graphstore.mcp.budget import abridged, left_out, size
 from graphstore.mcp.tools import ADDS, READS, Call, Data, Reply, Tool, present
 
 _SHORTEST_ITEM = 600
+_MOST_ITEMS = 200
+"""More than can ever fit."""
 
 
 def remember(call: Call, arguments: Data) -> Reply:
@@ -22,7 +24,7 @@ def remember(call: Call, arguments: Data) -> Reply:
 
 
 def recall(call: Call, arguments: Data) -> Reply:
-    result = memofs.recall(call.store, arguments)
+    result = memofs.recall(call.store, arguments | {"limit": min(arguments["limit"], _MOST_ITEMS)})
     call.warnings += result.get("warnings", ())
     room, found = compact.room(call), result["items"]
     items = found

@@ -12,6 +12,7 @@ from graphstore.mcp.memfs import shapes
 from graphstore.mcp.schemas import array, boolean, extended, number, record, string, whole
 from graphstore.mcp.tools import READS, Call, Data, Reply, Tool
 
+_LEAST_ITEM_BYTES = 50
 _ADVICE = f'Narrow the query, or use readNode, in pages if you pass cursor "{cursors.START}".'
 
 
@@ -29,12 +30,17 @@ def search_node(call: Call, arguments: Data) -> Reply:
     return Reply(_fitted(call, found, arguments["time"]))
 
 
+def _most_items(call: Call) -> int:
+    """More entities or observations than this cannot fit, so they are not even loaded."""
+    return call.max_bytes // _LEAST_ITEM_BYTES
+
+
 def _ranked(call: Call, arguments: Data) -> _Found:
     limit, facts_each = arguments["limit"], arguments["maxObservationsPerEntity"]
     result = call.store.search(
         arguments["query"],
-        limit=limit,
-        facts_per_entity=facts_each,
+        limit=min(limit, _most_items(call)),
+        facts_per_entity=min(facts_each, _most_items(call)),
         bm25_weight=arguments["bm25Weight"],
         fuzzy_weight=arguments["fuzzyWeight"],
         min_score=arguments["minScore"],
@@ -60,7 +66,7 @@ def _ranked(call: Call, arguments: Data) -> _Found:
 
 def _basic(call: Call, arguments: Data) -> _Found:
     query = arguments["query"]
-    limit = min(arguments["limit"], call.max_bytes)
+    limit = min(arguments["limit"], _most_items(call))
     names = call.store.find(query, any_word=True, limit=limit).names
     entities = list(loading.entities_named(call.store, names))
     words = query.lower().split()
@@ -120,7 +126,7 @@ def _fitted(call: Call, found: _Found, time: bool) -> Data:
 
 def _observations(call: Call, facts: list[Fact], time: bool, room: Room) -> tuple[list[Data], int]:
     """The first that fit, and how many of those are abridged."""
-    most, longest = room.free // 50, room.free // 2
+    most, longest = _most_items(call), room.free // 2
     distinct = {fact.observation_id: fact for fact in facts}
     whole_ones = shapes.observations_of(call.store, islice(distinct.values(), most), time)
     kept: list[Data] = room.fill(

@@ -1,0 +1,119 @@
+"""The default tools."""
+
+import pytest
+
+from tests.mcp_client import Tools
+
+
+@pytest.fixture
+def tools(store):
+    return Tools(store, "agent")
+
+
+def texts(recalled):
+    return [item["text"] for item in recalled["items"]]
+
+
+def test_a_contradiction_is_pointed_out_and_superseding_keeps_the_chain(tools):
+    old = tools("remember", content="The worker runs on port 8080", about="worker")["id"]
+    new = tools("remember", content="The worker runs on port 9090", about="worker")
+    assert [each["id"] for each in new["similar"]] == [old]
+    again = tools(
+        "remember", content="The worker runs on port 9090", about="worker", supersedes=old
+    )
+    assert (again["id"], again["created"], again["superseded"]) == (new["id"], False, [old])
+    assert texts(tools("recall", query="which port?")) == ["The worker runs on port 9090"]
+    assert "8080" not in tools("context", query="worker port")["text"]
+    assert [each["id"] for each in tools("read", id=new["id"])["chain"]] == [old, new["id"]]
+
+
+def test_memofs_parameters_are_kept(tools, store):
+    refs = [{"sourceType": "document", "path": "docs/a.md"}]
+    details = {"kind": "decision", "tags": ["db"], "confidence": 0.9, "source": "review"}
+    note = tools(
+        "remember", content="Use UTC", title="Times", sourceRefs=refs, metadata={"a": 1}, **details
+    )
+    assert (note["tier"], note["tierReason"], note["sourceRefs"]) == (
+        "durable",
+        "durable-kind",
+        refs,
+    )
+    assert store.fact(note["id"]).extra == {"sourceRefs": refs, "metadata": {"a": 1}}
+    (item,) = tools("recall", query="utc", includeGraph=True, workspaceId="w")["items"]
+    assert item["text"] == "Times\nUse UTC"
+    assert item["metadata"].items() >= details.items()
+    assert tools("recall", query="utc", kinds="goal")["items"] == []
+
+
+def test_a_transient_note_says_so_and_is_recalled_only_on_request(tools):
+    assert "transient" in tools("remember", content="Fixed the lamp", kind="summary")["warnings"][0]
+    assert texts(tools("recall", query="lamp")) == []
+    assert texts(tools("recall", query="lamp", transient=True)) == ["Fixed the lamp"]
+
+
+def test_an_entity_is_recalled_by_its_definition(tools, store):
+    store.add("ledger", definition="Keeps the accounts")
+    assert texts(tools("recall", query="accounts")) == ["ledger: Keeps the accounts"]
+
+
+def test_the_briefing_is_markdown_and_a_section_can_be_expanded(tools, store):
+    store.set_core("Never deploy on Fridays.")
+    store.remember("Tabs are banned", kind="constraint")
+    result = tools.call("context", {})
+    assert result.texts == [result.data["text"]]
+    assert "Never deploy on Fridays." in result.texts[0]
+    assert "Fridays" not in tools("context", query="tabs", includeCore=False)["text"]
+    notes = tools("context", query="anything", section="notes")["text"]
+    assert "Tabs are banned" in notes
+    assert "Fridays" not in notes
+    stale = tools("context", query="tabs", section="recall", expand="old")
+    assert "Fridays" in stale["text"]
+    assert "fresh briefing" in stale["warnings"][0]
+
+
+def test_reading_gives_an_entity_with_its_neighbours_or_an_overview(tools, store):
+    store.add("api", ["Written in Go"], type="service")
+    store.add("db", type="database", definition="Holds the orders")
+    assert tools("relate", **{"from": "api", "type": "uses", "to": "db"}) == {"created": True}
+    assert tools("read", name="api") == {
+        "name": "api",
+        "type": "service",
+        "facts": [{"id": "f1", "text": "Written in Go"}],
+        "relations": [["api", "uses", "db"]],
+        "neighbours": [{"name": "db", "type": "database", "definition": "Holds the orders"}],
+    }
+    overview = tools("read")
+    assert (overview["entities"], overview["counts"]["entities"]) == (["api", "db"], 2)
+    assert 'did you mean "api"' in tools.error("read", name="apii")
+
+
+def test_revising_corrects_a_fact_or_an_entity_but_never_guesses_which(tools, store):
+    store.add("api", ["Written in Og"])
+    assert tools("revise", id="f1", content="Written in Go", tags=[])["text"] == "Written in Go"
+    tools("revise", name="api", newName="gateway", type="service")
+    assert store.entity("gateway")[1:3] == ("gateway", "service")
+    assert "Give id" in tools.error("revise", name="gateway", content="Written in C")
+    assert store.entity("gateway").observations == ["Written in Go"]
+
+
+def test_forgetting_leaves_no_orphan_and_spares_other_holders(tools, store):
+    store.add("api", ["Own", "Shared", "Also own"])
+    store.add("db", ["Shared"])
+    store.relate("db", "feeds", "bi")
+    assert "alone" in tools.error("forget", id="f1", name="api")
+    tools("forget", id="f1")
+    tools("forget", name="api")
+    tools("forget", **{"from": "db", "type": "feeds", "to": "bi"})
+    assert [each.content for each in store.observations()] == ["Shared"]
+    assert store.relations() == []
+
+
+def test_history_shows_changes_and_undoes_them(tools, store):
+    tools("remember", content="Written in Go", about="api")
+    before = store.export_text()
+    tools("forget", name="api")
+    last, first = tools("history", name="api")["changes"]
+    assert (first["what"], last["what"]) == ('remember "api"', 'forget "api"')
+    assert "Written in Go" in str(tools("history", change=last["change"])["details"])
+    assert tools("history", undo=True)["undone"] == last
+    assert store.export_text() == before
