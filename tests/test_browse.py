@@ -182,6 +182,11 @@ def test_csv_holds_no_formula(client, options):
     assert cells == [f"'{formula}" for formula in FORMULAS] + PLAIN_TEXTS
 
 
+@pytest.mark.parametrize("path", ["/memory/nothing", "/no/such/page/here"])
+def test_a_wrong_address_is_only_not_found(client, path):
+    assert "Error 404" in fetch(client, path, 404)
+
+
 def test_sql_cannot_write(client):
     sql = "WITH one AS (SELECT 1) DELETE FROM entities"
     assert "readonly" in fetch(client, "/memory.json", 400, sql=sql)
@@ -211,6 +216,15 @@ def test_an_empty_store_says_how_to_start(db):
         with Store(db) as store:
             store.add("First")
         assert linked_names(section(fetch(client, "/"), "entities")) == ["First"]
+
+
+def test_a_hand_edit_to_a_projects_mirror_shows_from_the_start(run, tmp_path):
+    run("init")
+    run("add", "Kept")
+    with (tmp_path / ".graphstore" / "memory.jsonl").open("a") as mirror:
+        mirror.write('{"type":"entity","name":"By hand","entityType":"","observations":[]}\n')
+    with browsing(tmp_path) as client:
+        assert linked_names(section(fetch(client, "/"), "entities")) == ["By hand", "Kept"]
 
 
 def test_a_mistyped_path_creates_nothing(run, tmp_path):

@@ -98,6 +98,24 @@ def test_stored_markup_stays_text(page, path):
     assert page.locator("section.content img, section.content i").count() == 0
 
 
+def test_a_filter_applies_with_the_search_box_left_empty(page):
+    page.goto("/memory/facts?_search=stop")
+    page.fill("#_search", "")
+    follow(page, "text=Apply")
+    assert SCRIPT in page.inner_text("table")
+
+
+def test_the_pager_keeps_to_an_awkward_name(page, served):
+    store, _ = served
+    store.add("a&facts=1#b", [f"Line {number}" for number in range(201)])
+    page.goto("/")
+    follow(page, "#entities li a")
+    follow(page, "#facts >> text=Last")
+    assert shown(page) == ("a&facts=1#b", ["Line 200"])
+    follow(page, "#facts >> text=Previous")
+    assert shown(page)[1][0] == "Line 100"
+
+
 def test_long_labels_in_a_full_picture_never_overlap(page):
     page.goto("/entity?name=hub")
     boxes = [each.bounding_box() for each in page.locator(".node, .edge").all()]

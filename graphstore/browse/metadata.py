@@ -24,19 +24,20 @@ QUERIES = {
     "shared_observations": {
         "title": "Shared observations",
         "description": "Texts that several entities hold, each with its first 20 holders.",
+        # One row more than Datasette shows, so that it says when there are more.
         "sql": """\
 SELECT id, content, held_by, (
     SELECT json_group_array(entity) FROM (
         SELECT DISTINCT entity FROM facts WHERE observation_id = shared.id LIMIT 20)
 ) AS holders
 FROM (
-    SELECT id, content, (
-        SELECT count(DISTINCT entity_id) FROM links
-        WHERE observation_id = observations.id AND superseded_at IS NULL
-    ) AS held_by
-    FROM observations WHERE ref_count > 1
+    SELECT observation_id AS id, count(DISTINCT entity_id) AS held_by FROM links
+    WHERE observation_id IN (SELECT id FROM observations WHERE ref_count > 1)
+      AND superseded_at IS NULL
+    GROUP BY observation_id HAVING held_by > 1 ORDER BY held_by DESC LIMIT 1001
 ) AS shared
-WHERE held_by > 1 ORDER BY held_by DESC, id""",
+JOIN observations USING (id)
+ORDER BY held_by DESC, id""",
     },
     "dangling_relations": {
         "title": "Dangling relations",

@@ -46,6 +46,8 @@ def serve(path: Path, port: int, announce: Callable[[str], None]) -> None:
 def _application(path: Path) -> ASGIApp:
     # Not an entry point, which would load the plugin into the user's other Datasettes too.
     pm.register(plugin)
+    # Where rich is installed, each 404 would print a traceback with stored text in its locals.
+    pm.get_plugin("datasette.handle_exception").rich = None
     datasette = Datasette(
         metadata=METADATA,
         settings=SETTINGS,
