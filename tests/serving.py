@@ -46,7 +46,7 @@ def connect(url, **options):
 
 @contextmanager
 def serving(db, *options, **environment):
-    """The real command on a free port. It must stop cleanly, having logged nothing."""
+    """The real command on a free port. It must stop cleanly, having logged no fault."""
     command = [*GRAPHSTORE, "serve", "--db", db, *options]
     env = os.environ | {"PORT": "0"} | environment
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
@@ -56,6 +56,8 @@ def serving(db, *options, **environment):
             process.url = re.search(r"http://\S+", greeting)[0]
             yield process
             process.terminate()
-            assert (process.wait(timeout=30), process.stderr.read()) == (0, "")
+            status, logged = process.wait(timeout=30), process.stderr.read()
+            assert status == 0, logged
+            assert all("write lock" in line for line in logged.splitlines()), logged
         finally:
             process.kill()

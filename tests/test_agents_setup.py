@@ -193,6 +193,11 @@ def test_global_files_follow_the_clients_variable_and_are_private(tmp_path, monk
         (".claude/settings.json", "{}".encode("utf-16"), "not UTF-8"),
         (".claude", "a file", "not a folder"),
         (".mcp.json", '{"mcpServers": {"graphstore": {"url": "x"}}}', "settings of your own"),
+        (
+            ".mcp.json",
+            '{"mcpServers": {"graphstore": {"command": "x", "args": ["mcp"]}}}',
+            "your own",
+        ),
         ("CLAUDE.md", "<!-- graphstore:begin -->\nand my own notes\n", "graphstore:end"),
         (".codex/config.toml", "model = ", "not valid TOML"),
     ],

@@ -57,6 +57,8 @@ def _make_comparable(theirs, ours):
     """Drop the second copy of a note that MemoFS recalls, and our further sections."""
     if "items" in theirs:
         theirs["items"] = [i for i in theirs["items"] if "index" not in i.get("metadata", ())]
+    for hint in theirs.get("expandable", ()):
+        hint.pop("available", None)  # Given only where something was left out.
     for key, name in (("sections", "type"), ("expandable", "section")):
         if key in theirs:
             wanted = [each[name] for each in theirs[key]]

@@ -67,11 +67,11 @@ class ServerEntry(NamedTuple):
     def is_in(self, text: str) -> bool:
         """Whether the file has an entry that set-up wrote, if perhaps for another folder."""
         entry = _child(_child(self._read(text), self.servers.section, dict), _NAME, dict)
-        match entry.get("command" if self.servers.one_list else "args"):
-            case [*_, "mcp"]:
-                return "graphstore" in str(entry)
-            case [*_, "mcp", "--db", str(database)]:
-                return PurePath(database).parts[-2:] == (PROJECT_FOLDER, DATABASE_FILE)
+        match entry:
+            case {"command": list(words)}:
+                return _is_our_server(words)
+            case {"command": program, "args": list(arguments)}:
+                return _is_our_server([program, *arguments])
         return False
 
     def _read(self, text: str) -> Json:
@@ -130,6 +130,16 @@ class RulesBlock(NamedTuple):
 
 
 Part = ServerEntry | HookEntries | RulesBlock
+
+
+def _is_our_server(words: list[Any]) -> bool:
+    match words:
+        case [*launch, "--db", str(database)]:
+            in_project = PurePath(database).parts[-2:] == (PROJECT_FOLDER, DATABASE_FILE)
+            return in_project and _is_our_server(launch)
+        case [str(program), "mcp"] | [str(program), "-P", "-m", "graphstore", "mcp"]:
+            return PurePath(program).is_absolute()
+    return False
 
 
 def _child(parent: Json, key: str, kind: type) -> Any:
