@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 class MemoryVerbs(SearchVerbs):
     def recall(self, query: str, *, limit: int = 10, **filters: Any) -> "list[FactHit]":
         """The facts that best answer a query. It takes the filters of `search`."""
-        return self.search(query, limit=limit, facts_per_entity=limit, **filters).facts[:limit]
+        options: dict[str, Any] = {"facts_per_entity": limit, "neighbours": False} | filters
+        return self.search(query, limit=limit, **options).facts[:limit]
 
     def context(
         self,

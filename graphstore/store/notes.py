@@ -11,10 +11,10 @@ from graphstore.memory.likeness import Similar
 from graphstore.memory.notes import KINDS, Tier
 from graphstore.naming import new_note_id
 from graphstore.records import NO_EXTRA, Fact, Relation
-from graphstore.store.search import SearchVerbs
+from graphstore.store.memory import MemoryVerbs
 from graphstore.validation import as_names, check_choice, check_name, check_text
 
-_COMPARED_FACTS = 15
+_COMPARED_FACTS = 6
 _SIMILAR_FACTS = 3
 
 
@@ -35,7 +35,7 @@ class Remembered(NamedTuple):
     """If `about` made a new entity: those that it may be a slip for."""
 
 
-class NoteVerbs(SearchVerbs):
+class NoteVerbs(MemoryVerbs):
     def remember(
         self,
         content: str,
@@ -103,11 +103,11 @@ class NoteVerbs(SearchVerbs):
         self, db: Connection, content: str, about: str | None, outdated: list[Fact]
     ) -> list[Similar]:
         query = f"{about or ''} {content[: likeness.COMPARED_CHARACTERS]}"
-        found = self.search(query, turns=False, neighbours=False, facts_per_entity=_COMPARED_FACTS)
+        best = self.recall(query, limit=_COMPARED_FACTS, turns=False)
         replaced = {fact.link_id for fact in outdated}
         similar = [
             Similar(fact, reason)
-            for fact in (hit.fact for hit in found.facts[:_COMPARED_FACTS])
+            for fact in (hit.fact for hit in best)
             if fact.link_id not in replaced
             and (reason := likeness.compare(content, fact.content))
             # What is true of another entity neither repeats nor contradicts this.
