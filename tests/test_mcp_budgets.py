@@ -64,11 +64,22 @@ def test_a_briefing_fits_the_callers_own_budget(big, max_bytes):
     assert max_bytes / 2 < size(result) <= max_bytes
 
 
-def test_an_entity_too_large_for_a_search_result_keeps_what_matched(big):
-    (hub,) = Tools(big, "server-memory", max_bytes=3000)("search_nodes", query="rusty")["entities"]
+@pytest.mark.parametrize("query", ["rusty gauge", "uge is rus"])
+def test_an_entity_too_large_for_a_search_result_keeps_what_matched(big, query):
+    (hub,) = Tools(big, "server-memory", max_bytes=3000)("search_nodes", query=query)["entities"]
     assert hub["observations"][0] == "The gauge is rusty"
+
+
+def test_an_entity_with_too_many_ids_keeps_those_that_matched(big):
     found = Tools(big, "memfs", max_bytes=3000)("searchNode", query="rusty")
     assert found["entities"][0]["observationIds"] == [each["id"] for each in found["observations"]]
+
+
+def test_a_full_briefing_leaves_room_for_the_notes_that_were_asked_for(big):
+    arguments = {"query": "tide", "detail": "full", "includeNotes": True, "maxBytes": 2000}
+    result = Tools(big, "agent").call("context", arguments)
+    assert "## Standing notes" in result.texts[0]
+    assert size(result) <= 2000
 
 
 def test_a_search_can_be_followed_to_its_last_match(big):
@@ -93,7 +104,7 @@ def contents(*graphs):
     ("tool_set", "tool", "arguments"),
     [
         ("server-memory", "read_graph", {}),
-        ("server-memory", "open_nodes", {"names": ["port 1", "hub", "tome"]}),
+        ("server-memory", "open_nodes", {"names": ["port 1", "hub", "tome", "no one"]}),
         ("memfs", "listGraph", {"time": True}),
         ("memfs", "readNode", {"names": ["port 1", "hub"]}),
     ],

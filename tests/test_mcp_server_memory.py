@@ -115,6 +115,11 @@ def test_opening_gives_stored_order_and_relations_at_either_end(tools):
     assert graph["notFound"] == ["bob"]
 
 
+def test_opening_the_missing_end_of_a_relation_shows_the_relation(tools, store):
+    store.relate("Bob", "fears", "Ghost")
+    assert tools("open_nodes", names=["Ghost"])["relations"] == [relation("Bob", "fears", "Ghost")]
+
+
 def test_a_superseded_fact_is_gone_until_it_is_added_again(tools, store):
     store.remember("Likes cocoa", supersedes=store.entity("Bob").facts[0].id)
     assert tools("open_nodes", names=["Bob"])["entities"] == [entity("Bob", "Likes cocoa")]

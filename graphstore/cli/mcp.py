@@ -1,7 +1,6 @@
 """The `mcp` command."""
 
 import gc
-from collections.abc import Callable
 
 import click
 
@@ -10,28 +9,22 @@ from graphstore.cli.common import db_option, find_store
 from graphstore.mcp import LEAST_BYTES, MAX_BYTES, TOOL_SETS
 
 
-def tool_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The options of every command that serves MCP."""
-    tools = click.option(
-        "--tools",
-        type=click.Choice(TOOL_SETS),
-        default=TOOL_SETS[0],
-        show_default=True,
-        help="The tool set. The last three stand in for other memory servers.",
-    )
-    read_only = click.option("--read-only", is_flag=True, help="Hide and refuse all that writes.")
-    max_bytes = click.option(
-        "--max-bytes",
-        type=click.IntRange(LEAST_BYTES),
-        default=MAX_BYTES,
-        show_default=True,
-        help="The most that a tool's search result or page may hold.",
-    )
-    return tools(read_only(max_bytes(command)))
-
-
 @click.command()
-@tool_options
+@click.option(
+    "--tools",
+    type=click.Choice(TOOL_SETS),
+    default=TOOL_SETS[0],
+    show_default=True,
+    help="The tool set. The last three stand in for other memory servers.",
+)
+@click.option("--read-only", is_flag=True, help="Hide and refuse all that writes.")
+@click.option(
+    "--max-bytes",
+    type=click.IntRange(LEAST_BYTES),
+    default=MAX_BYTES,
+    show_default=True,
+    help="The most that a tool's search result or page may hold.",
+)
 @db_option
 def mcp(tools: str, read_only: bool, max_bytes: int, db: str | None) -> None:
     """Serve the store to an MCP client over standard input and output."""
@@ -40,8 +33,9 @@ def mcp(tools: str, read_only: bool, max_bytes: int, db: str | None) -> None:
     gc.disable()
     import logging
 
-    from graphstore.mcp import console, server_memory, stdio
+    from graphstore.mcp import console, stdio
     from graphstore.mcp.server import build_server
+    from graphstore.mcp.server_memory.reading import WHERE_THE_OLD_FILE_IS, lacks_old_file
 
     gc.freeze()
     gc.enable()
@@ -51,8 +45,8 @@ def mcp(tools: str, read_only: bool, max_bytes: int, db: str | None) -> None:
     with Store(location, create=create, read_only=read_only, actor="mcp") as store:
         log = logging.getLogger(__name__)
         log.info(_greeting(location, tools, is_new))
-        if tools == "server-memory" and server_memory.lacks_old_file(store):
-            log.info(server_memory.WHERE_THE_OLD_FILE_IS)
+        if tools == "server-memory" and lacks_old_file(store):
+            log.info(WHERE_THE_OLD_FILE_IS)
         stdio.serve(
             build_server(
                 store, tools=tools, read_only=read_only, max_bytes=max_bytes, threads=False

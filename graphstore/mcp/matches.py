@@ -104,11 +104,12 @@ def _trimmed(
     """An entity with the facts that match, then its first ones, and how many are not whole."""
     room.take(entity_json(entity._replace(facts=())))
     wanted = query.lower()
-    candidates = chain(
-        (fact for fact in ranked() if fact.entity == entity.name),
-        (fact for fact in entity.facts if wanted in fact.content.lower()),
-        loading.all_facts(call.store, entity),
-    )
+    best = [fact for fact in ranked() if fact.entity == entity.name]
+    # Only a match in the middle of a word, which ranking does not see, is worth a full scan.
+    is_explained = best or wanted in entity.name.lower() or wanted in entity.type.lower()
+    scanned = entity.facts if is_explained else loading.all_facts(call.store, entity)
+    containing = (fact for fact in scanned if wanted in fact.content.lower())
+    candidates = chain(best, containing, loading.all_facts(call.store, entity))
     longest = room.free // 2
     kept: dict[int, Fact] = {}
     whole = 0

@@ -119,6 +119,7 @@ def recall(store: Store, arguments: Data) -> Data:
         for entity, score, _, through in found.entities
         if not through and entity.name not in represented
     ]
+    items.sort(key=lambda item: -item["score"])
     return {"items": items[:limit]} | present({"warnings": found.notices})
 
 
@@ -156,8 +157,8 @@ def context(store: Store, arguments: Data, *, directive: bool = True) -> Data:
         sections.append(_DIRECTIVE | {"nonNegotiable": True})
     facts: list[Fact] = []
     with store.reading():
-        for query, wanted in _requests(arguments, section):
-            free = room - sum(len(part.encode()) + 2 for part in parts)
+        for query, wanted, share in _requests(arguments, section):
+            free = int(share * (room - sum(len(part.encode()) + 2 for part in parts)))
             if free < 1:
                 raise InvalidInput("maxBytes is too small for a briefing.")
             briefing = store.context(
@@ -185,15 +186,16 @@ def ceiling(arguments: Data) -> int:
     return asked if whole_one else min(asked, COMPACT_BYTES)
 
 
-def _requests(arguments: Data, section: str | None) -> list[tuple[str, list[str]]]:
-    """The query and the sections of each briefing that goes into the answer."""
+def _requests(arguments: Data, section: str | None) -> list[tuple[str, list[str], float]]:
+    """For each briefing in the answer: its query, its sections, its share of the room left."""
     query = arguments.get("query", "")
+    notes = ("", ["recall"], 1)
     if section:
-        return [("", ["recall"]) if section == "notes" else (query, [section])]
+        return [notes if section == "notes" else (query, [section], 1)]
     included = {"core": arguments["includeCore"], "recent": arguments["includeRecent"]}
     main = [name for name in ("core", "entities", "recall", "recent") if included.get(name, True)]
     with_notes = query.strip() and arguments["includeNotes"] and arguments.get("detail") == "full"
-    return [(query, main), *([("", ["recall"])] if with_notes else [])]
+    return [(query, main, 3 / 4), notes] if with_notes else [(query, main, 1)]
 
 
 def _sections(briefing: Briefing, *, as_notes: bool) -> list[Data]:
@@ -209,7 +211,7 @@ def _expandable(sections: list[Data]) -> list[Data]:
     omitted = {section["type"]: section.get("omitted", 0) for section in sections} | {"notes": 0}
     return [
         {"section": name, "cursor": _cursor(name), "hint": f'Call context with section="{name}".'}
-        | present({"available": omitted[name]})
+        | {"available": omitted[name]}
         for name in _EXPANDABLE
         if name in omitted
     ]

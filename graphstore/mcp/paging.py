@@ -52,12 +52,11 @@ def is_paged(arguments: Data) -> bool:
 
 
 def read(call: Call, arguments: Data, shapes: Shapes, names: list[str] | None = None) -> Page:
-    """Entities in stored order, and the relations with an end among them."""
+    """Entities in stored order, and the relations at the names, even at one that is no entity."""
     if is_paged(arguments):
         return _Pager(call, arguments, shapes, names).read()
     entities = call.store.entities(names, facts=shapes.fact is not None)
-    ends = None if names is None else [entity.name for entity in entities]
-    return Page(entities, call.store.relations(ends) if shapes.relation else [], [], {})
+    return Page(entities, call.store.relations(names) if shapes.relation else [], [], {})
 
 
 class _Pager:
@@ -86,7 +85,7 @@ class _Pager:
             done = self._start[1:] if entity.id == first else [0, 0]
             if stop := (entity.id, 0, 0) if index == self._limit else self._add(entity, *done):
                 return self._continued_at(*stop)
-        if self._names is None and self._types is None and self._shapes.relation:
+        if self._types is None and self._shapes.relation:
             return self._with_leftovers(self._start[1] if first == _LEFTOVERS else 0)
         return self._page
 
@@ -135,8 +134,8 @@ class _Pager:
             yield from (relation for relation in batch if relation.source not in elsewhere)
 
     def _with_leftovers(self, skip: int) -> Page:
-        names = {entity.name for entity in self._store.entities(facts=False)}
-        loose = [r for r in self._store.relations() if not {r.source, r.target} & names]
+        names = {entity.name for entity in self._store.entities(self._names, facts=False)}
+        loose = [r for r in self._store.relations(self._names) if not {r.source, r.target} & names]
         leftovers = [*loose, *(self._store.orphans() if self._shapes.orphan else ())]
         for index, item in enumerate(leftovers[skip:], skip):
             kept, shape = self._place_for(item, self._page.orphans, self._page.relations)

@@ -7,12 +7,11 @@ from graphstore import GraphstoreError, Store
 from graphstore.errors import quote
 from graphstore.mcp.budget import size
 from graphstore.mcp.schemas import Schema
-from graphstore.wording import count
 
 Data = dict[str, Any]
 
 _ENVELOPE_BYTES = 400
-_NAMES_EXPLAINED = 5
+_TEXTS_LISTED = 5
 
 
 class Effect(NamedTuple):
@@ -49,11 +48,9 @@ class Call:
         """The first few names, each with the near names that exist."""
         described = [
             quote(name) + (f" (did you mean {' or '.join(map(quote, near))}?)" if near else "")
-            for name, near in self.store.missing(names[:_NAMES_EXPLAINED]).items()
+            for name, near in self.store.missing(names[:_TEXTS_LISTED]).items()
         ]
-        if more := names[_NAMES_EXPLAINED:]:
-            described.append(count(len(more), "other name"))
-        return ", ".join(described)
+        return ", ".join(described) + _and_more(names)
 
     def warn_absent(self, names: Sequence[str], problem: str = "Not found") -> None:
         if names:
@@ -106,6 +103,15 @@ class ToolSet(NamedTuple):
     """What stands in, on a read-only server, for tools that both read and write."""
     on_failure: Callable[[Tool, GraphstoreError], Reply] | None = None
     """For a set that reports failures as ordinary results."""
+
+
+def listed(texts: Sequence[str]) -> str:
+    """The first few of users' texts, for a message."""
+    return ", ".join(map(quote, texts[:_TEXTS_LISTED])) + _and_more(texts)
+
+
+def _and_more(texts: Sequence[str]) -> str:
+    return f" and {len(texts) - _TEXTS_LISTED:,} more" if texts[_TEXTS_LISTED:] else ""
 
 
 def present(values: Data) -> Data:

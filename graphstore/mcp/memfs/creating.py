@@ -1,14 +1,13 @@
 """MemFS's tools that add."""
 
 from graphstore import Observed
-from graphstore.errors import quote
 from graphstore.mcp import relating
 from graphstore.mcp.arguments import BadArguments
 from graphstore.mcp.graphs import RELATION
 from graphstore.mcp.memfs import shapes
 from graphstore.mcp.memfs.shapes import ENTITY, HEADING, IDS
 from graphstore.mcp.schemas import STRINGS, array, choice, record, string, whole
-from graphstore.mcp.tools import ADDS, Call, Data, Reply, Tool, present
+from graphstore.mcp.tools import ADDS, Call, Data, Reply, Tool, listed, present
 from graphstore.wording import count
 
 _MODES = {"create": "contents", "link-single": "observationId", "link-multi": "observationIds"}
@@ -33,8 +32,7 @@ def create_entity(call: Call, arguments: Data) -> Reply:
         )
     text = f"Created {count(len(created), 'entity')}."
     if skipped:
-        names = ", ".join(map(quote, skipped[:10]))
-        text += f" Left alone, since they exist: {names}. addObservation adds to them."
+        text += f" Left alone, since they exist: {listed(skipped)}. addObservation adds to them."
     entities = list(map(shapes.entity_json, call.store.entities(created)))
     return Reply({"entities": entities, "skipped": skipped}, text)
 

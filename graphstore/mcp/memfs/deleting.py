@@ -1,13 +1,12 @@
 """MemFS's tools that delete."""
 
-from graphstore.errors import quote
 from graphstore.mcp import relating
 from graphstore.mcp.budget import Room, left_out
 from graphstore.mcp.graphs import RELATION, relation_json
 from graphstore.mcp.memfs import shapes
 from graphstore.mcp.memfs.shapes import ENTITY, IDS, OBSERVATION
 from graphstore.mcp.schemas import STRINGS, Schema, array, boolean, number, record, string
-from graphstore.mcp.tools import DELETES, Call, Data, Reply, Tool, present
+from graphstore.mcp.tools import DELETES, Call, Data, Reply, Tool, listed, present
 from graphstore.wording import count
 
 
@@ -27,8 +26,8 @@ def delete_entity(call: Call, arguments: Data) -> Reply:
         relation=len(relations) - len(relations_shown),
     )
     message = f"Deleted {count(len(deleted), 'entity')} and {count(len(relations), 'relation')}."
-    listed = {"deletedEntities": entities_shown, "deletedRelations": relations_shown}
-    result = {"success": True, "message": message} | listed | present({"notFound": absent})
+    shown = {"deletedEntities": entities_shown, "deletedRelations": relations_shown}
+    result = {"success": True, "message": message} | shown | present({"notFound": absent})
     return Reply(result, message)
 
 
@@ -47,9 +46,7 @@ def unlink_observation(call: Call, arguments: Data) -> Reply:
         observation = shapes.observation(call, key)
         holders = list(dict.fromkeys(fact.entity for fact in call.store.unlink(key, names)))
         if others := sorted(set(names or ()) - {*holders, *absent}):
-            call.warnings.append(
-                f"Observation {key} was not held by {', '.join(map(quote, others[:5]))}."
-            )
+            call.warnings.append(f"Observation {key} was not held by {listed(others)}.")
         results.append(
             {
                 "observationId": key,

@@ -102,6 +102,7 @@ def how_work(call: Call, arguments: Data) -> Reply:
 
 
 def get_console(call: Call, arguments: Data) -> Reply:
+    call.store.flush()  # So that the latest writes have their commit.
     lines = [*console.recent(), *(f"[Git] {commit}" for commit in call.store.commits(10))]
     return Reply({"lines": lines}, "\n".join(lines) or "Nothing has been logged.")
 
@@ -167,6 +168,6 @@ TOOLS = [
         record({"lines": STRINGS}),
         READS,
         get_console,
-        grouped=False,  # It may have to write the mirror before there is a commit to show.
+        grouped=False,
     ),
 ]

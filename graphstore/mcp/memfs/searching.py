@@ -70,12 +70,11 @@ def _basic(call: Call, arguments: Data) -> _Found:
     names = call.store.find(query, any_word=True, limit=limit).names
     entities = list(loading.entities_named(call.store, names))
     words = query.lower().split()
-    facts = [
-        fact
-        for entity in entities
-        for fact in loading.all_facts(call.store, entity)
-        if any(map(fact.content.lower().__contains__, words))
-    ]
+    held = (fact for entity in entities for fact in loading.all_facts(call.store, entity))
+    matching = (fact for fact in held if any(map(fact.content.lower().__contains__, words)))
+    facts = list(islice(matching, _most_items(call)))
+    if next(matching, None):
+        call.warnings.append("More observations match than are counted here.")
     return _Found(entities, facts, call.store.relations(names, among=True), {})
 
 

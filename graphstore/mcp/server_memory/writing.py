@@ -1,38 +1,24 @@
-"""The tools and the resource of the official memory server."""
+"""The official server's tools that write."""
 
-from graphstore import NotFound, Observed, Store, UnknownEntity
+from graphstore import NotFound, Observed, UnknownEntity
 from graphstore.errors import quote
-from graphstore.mcp import graphs, matches, paging, relating
-from graphstore.mcp.graphs import ENTITY, GRAPH, RELATION
+from graphstore.mcp import relating
+from graphstore.mcp.graphs import ENTITY, RELATION
 from graphstore.mcp.schemas import STRINGS, Schema, array, boolean, record, string
 from graphstore.mcp.tools import (
     ADDS,
     DELETES,
-    READS,
     Call,
     Data,
     Reply,
-    Resource,
     Tool,
-    ToolSet,
+    listed,
     present,
 )
 from graphstore.wording import count
 
-WHERE_THE_OLD_FILE_IS = (
-    "This memory is empty. The official server kept memory.jsonl (or memory.json) inside its own "
-    "package, in node_modules/@modelcontextprotocol/server-memory/dist/, which npx puts under "
-    "~/.npm/_npx/. To bring it here, run `graphstore import FILE`."
-)
-
 _ADDITION = record({"entityName": string(), "addedObservations": STRINGS})
 _DELETION = record({"entityName": string(), "observations": STRINGS})
-
-
-def lacks_old_file(store: Store) -> bool:
-    """Whether someone who has just switched would find their memory gone."""
-    location = store.location
-    return bool(location and not location.mirror and not store.entities(limit=1, facts=False))
 
 
 def create_entities(call: Call, arguments: Data) -> Reply:
@@ -49,7 +35,7 @@ def create_entities(call: Call, arguments: Data) -> Reply:
         else:
             existing.setdefault(name, _addition(name, []))["addedObservations"] += added
     if existing:
-        names = ", ".join(map(quote, list(existing)[:10])) + (", …" if len(existing) > 10 else "")
+        names = listed(list(existing))
         additions = sum(len(each["addedObservations"]) for each in existing.values())
         call.warnings.append(
             f"Already existed, and kept the type: {names}. Added {count(additions, 'observation')}."
@@ -114,8 +100,9 @@ def delete_observations(call: Call, arguments: Data) -> Reply:
             not_found.append({"entityName": name, "observations": left})
     not_held = [item for item in not_found if item["entityName"] not in unknown]
     for item in not_held[:5]:
-        listed = ", ".join(map(quote, item["observations"][:5]))
-        call.warnings.append(f"Not found in {quote(item['entityName'])}: {listed}.")
+        call.warnings.append(
+            f"Not found in {quote(item['entityName'])}: {listed(item['observations'])}."
+        )
     return _deleted("Observations", count(deleted, "observation"), not_found)
 
 
@@ -133,39 +120,7 @@ def _deletion_result(item: Schema) -> Schema:
     return record({"success": boolean(), "message": string()}, {"notFound": array(item)})
 
 
-def read_graph(call: Call, arguments: Data) -> Reply:
-    return _graph(call, graphs.read(call, arguments))
-
-
-def search_nodes(call: Call, arguments: Data) -> Reply:
-    found = call.store.find(arguments["query"])
-    if found.names and not found.exact:
-        call.warnings.append("Nothing matches all of the query; these are the nearest.")
-    return _graph(
-        call, matches.graph(call, found.names, arguments, among=False, opener="open_nodes")
-    )
-
-
-def open_nodes(call: Call, arguments: Data) -> Reply:
-    names = arguments["names"]
-    if paging.is_paged(arguments):
-        call.warn_absent(call.absent(names))
-        return _graph(call, graphs.read(call, arguments, names))
-    graph = graphs.read(call, arguments, names)
-    found = {entity["name"] for entity in graph["entities"]}
-    absent = [name for name in dict.fromkeys(names) if name not in found]
-    call.warn_absent(absent)
-    return _graph(call, graph | present({"notFound": absent}))
-
-
-def _graph(call: Call, graph: Data) -> Reply:
-    location = call.store.location
-    if not graph["entities"] and location and not location.named and lacks_old_file(call.store):
-        call.warnings.append(WHERE_THE_OLD_FILE_IS)
-    return Reply(graph)
-
-
-_TOOLS = [
+TOOLS = [
     Tool(
         "create_entities",
         "Add entities to the knowledge graph. A name that exists gains the new observations.",
@@ -214,43 +169,4 @@ _TOOLS = [
         DELETES,
         delete_relations,
     ),
-    Tool(
-        "read_graph",
-        f"Read the whole knowledge graph. {paging.ADVICE} To find something, use search_nodes.",
-        record(optional=paging.PAGING),
-        GRAPH,
-        READS,
-        read_graph,
-    ),
-    Tool(
-        "search_nodes",
-        "Find entities by name, type or observation, best first, with their relations. "
-        "Words in any order, questions and misspellings all work.",
-        record({"query": string("Words, or a part of one")}, matches.CURSOR),
-        GRAPH,
-        READS,
-        search_nodes,
-        budgeted=True,
-    ),
-    Tool(
-        "open_nodes",
-        "Read entities by their exact names, with their relations.",
-        record({"names": STRINGS}, paging.CURSOR),
-        GRAPH,
-        READS,
-        open_nodes,
-    ),
 ]
-
-TOOL_SET = ToolSet(
-    [tool._replace(title=tool.name.replace("_", " ").title()) for tool in _TOOLS],
-    resources=[
-        Resource(
-            "memory://knowledge-graph",
-            "knowledge-graph",
-            "Knowledge Graph",
-            "Every entity and relation, as read_graph gives them.",
-            "read_graph",
-        )
-    ],
-)
