@@ -2,7 +2,6 @@
 --
 -- The two search boxes need only SQL, so triggers keep them. The ranker's index needs Python
 -- (stems, split identifiers, n-grams), so triggers note what is stale and the library fills it in.
--- While undo runs, a link can outlast its observation, so each side's triggers cover the other.
 
 -- Search boxes, for Datasette and the sqlite3 shell ---------------------------------------
 -- Datasette recognises them by content="…", in double quotes. M* keeps Hindi words whole.
@@ -159,16 +158,6 @@ BEGIN
     INSERT INTO search_stale VALUES (old.entity_id << 32 | old.id) ON CONFLICT DO NOTHING;
 END;
 
-CREATE TRIGGER search_observation_insert AFTER INSERT ON observations
-WHEN EXISTS (SELECT 1 FROM links WHERE observation_id = new.id)
-BEGIN
-    INSERT INTO facts_fts (rowid, content, title)
-    SELECT id, new.content, title FROM links
-    WHERE observation_id = new.id AND superseded_at IS NULL;
-    INSERT INTO search_stale
-    SELECT entity_id << 32 | id FROM links WHERE observation_id = new.id ON CONFLICT DO NOTHING;
-END;
-
 CREATE TRIGGER search_observation_update AFTER UPDATE OF content ON observations
 WHEN new.content <> old.content
 BEGIN
@@ -180,16 +169,6 @@ BEGIN
     WHERE observation_id = new.id AND superseded_at IS NULL;
     INSERT INTO search_stale
     SELECT entity_id << 32 | id FROM links WHERE observation_id = new.id ON CONFLICT DO NOTHING;
-END;
-
-CREATE TRIGGER search_observation_delete AFTER DELETE ON observations
-WHEN EXISTS (SELECT 1 FROM links WHERE observation_id = old.id)
-BEGIN
-    INSERT INTO facts_fts (facts_fts, rowid, content, title)
-    SELECT 'delete', id, old.content, title FROM links
-    WHERE observation_id = old.id AND superseded_at IS NULL;
-    INSERT INTO search_stale
-    SELECT entity_id << 32 | id FROM links WHERE observation_id = old.id ON CONFLICT DO NOTHING;
 END;
 
 

@@ -12,6 +12,7 @@ from graphstore.search import rows
 from graphstore.search.filters import Filters
 
 _READ = 4_000  # Characters. The index covers all of a longer text, and the finer signals its start.
+_COUNTED = 1_000  # Of an entity's facts.
 
 HOLDS_A_NOTE = f"""(
     entities.type = '{NOTE_TYPE}' AND coalesce((
@@ -52,15 +53,16 @@ def facts(db: Connection, ids: Collection[int], filters: Filters) -> dict[int, F
 
 
 def entities(db: Connection, ids: Collection[int], filters: Filters) -> dict[int, EntityCandidate]:
+    stands_alone = "0" if filters.picks_facts else "NOT holds_a_note"
     has_fact = f"EXISTS (SELECT 1 FROM links WHERE entity_id = entities.id AND {filters.on_links})"
     found: Iterable[Any] = db.execute(
         f"""
         SELECT entities.id, name, substr(definition, 1, {_READ}), coalesce(created_at, ''),
-               -- The last position stands in for the number of facts, which is slow to count.
-               (SELECT max(coalesce(max(position), 0), 0) FROM links WHERE entity_id = entities.id),
+               (SELECT count(*) FROM (
+                   SELECT 1 FROM links WHERE entity_id = entities.id LIMIT {_COUNTED})),
                {HOLDS_A_NOTE} AS holds_a_note
         FROM json_each(:ids) CROSS JOIN entities ON entities.id = value
-        WHERE {filters.on_entities} AND ({"0" if filters.picks_facts else "NOT holds_a_note"} OR {has_fact})
+        WHERE {filters.on_entities} AND ({stands_alone} OR {has_fact})
         """,
         {"ids": to_json(sorted(ids)), **filters.bindings},
     )

@@ -29,10 +29,10 @@ def find(db: Connection, text: str) -> Found:
     names = _names(db, matched, "length(name), entities.id")
     if len(names) == 1:
         return Found(list(names.values()), True)
-    ranking = Ranking(db, query, Filters(), entities=_BEST, facts_each=0)
+    ranking = Ranking(db, query, Filters(), _BEST, facts_each=0)
     best = [e for e, _, _ in hits.best_first(ranking.entities, 0 if names else _NEAR_SCORE)]
     if not names:
-        return Found([ranking.entity_rows[entity].name for entity in best[:_BEST]], False)
+        return Found([ranking.finalists.entities[entity].name for entity in best[:_BEST]], False)
     first = [names.pop(entity) for entity in best if entity in names]
     wanted = text.lower()
     return Found(first + sorted(names.values(), key=lambda name: wanted not in name.lower()), True)

@@ -1,6 +1,6 @@
 """Where a text has the words of a query, for showing to a person."""
 
-from graphstore.search import languages, words
+from graphstore.search import words
 
 
 def matched_spans(text: str, query: str) -> list[tuple[int, int]]:
@@ -9,9 +9,10 @@ def matched_spans(text: str, query: str) -> list[tuple[int, int]]:
         return []
     from rapidfuzz import fuzz, process
 
-    asked = list(words.words(words.normal(query)))
-    telling = [w for w in asked if w.text.lower() not in languages.FUNCTION_WORDS] or asked
-    terms = {words.term(word) for word in telling}
+    from graphstore.search.query import telling
+
+    query = words.normal(query)
+    terms = {words.term(word) for word in telling(list(words.words(query)), query)}
     starts = tuple(term for term in terms if len(term) >= 4)
     spans: list[tuple[int, int]] = []
     for word in words.words(text):

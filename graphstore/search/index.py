@@ -1,5 +1,6 @@
 """Keeping the ranker's index in step with the rows, checking it, and making it again."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -13,6 +14,7 @@ from graphstore.search import rows, vectors, vocabulary, words
 from graphstore.wording import count
 
 _BATCH_ROWS = 10_000
+_PIECE = 10_000  # Characters.
 _BATCH_CHARACTERS = 2_000_000
 _TERMS_HELD = 250_000  # Counts that wait in memory, so that a common term is written seldom.
 _INDEXES = {"search_words": "terms", "search_trigrams": "lowered"}
@@ -26,15 +28,13 @@ class _Analyser:
     """Makes rows of the index. It remembers words, since most of them come again."""
 
     def __init__(self) -> None:
-        self._terms = lru_cache(maxsize=1 << 16)(words.terms)
+        self._terms = lru_cache(maxsize=1 << 17)(words.terms)
 
     def batches(self, db: Connection, ids: list[int]) -> Iterator[list[Row]]:
         batch: list[Row] = []
         size = 0
         for row, text in rows.texts(db, to_json(ids)):
-            # Only spaced text repeats itself, and a sentence of Chinese would clog the memory.
-            analyse = self._terms if text.isascii() or text.count(" ") * 20 > len(text) else None
-            terms = " ".join(map(analyse or words.terms, text.split()))
+            terms = self._of_piece(text) if len(text) <= _PIECE else self._of_document(text)
             if row < rows.ABOUT:
                 terms = " ".join([terms, *map(words.name_term, text.split(rows.BREAK))])
             batch.append((row, terms, words.lowered(text)))
@@ -43,6 +43,18 @@ class _Analyser:
                 yield batch
                 batch, size = [], 0
         yield batch
+
+    def _of_piece(self, text: str) -> str:
+        # Only spaced text repeats itself, and sentences of Chinese would clog the memory.
+        spaced = text.isascii() or text.count(" ") * 20 > len(text)
+        return " ".join(map(self._terms if spaced else words.terms, text.split()))
+
+    def _of_document(self, text: str) -> str:
+        """Ranking reads only the start in order, so the rest needs each term once."""
+        pieces = re.finditer(rf"(?s).{{1,{_PIECE}}}(?:\s|\Z)|.{{{_PIECE}}}", text)
+        start = self._of_piece(next(pieces)[0])
+        rest = dict.fromkeys(t for piece in pieces for t in self._of_piece(piece[0]).split())
+        return " ".join([start, *rest])
 
 
 def is_stale(db: Connection) -> bool:

@@ -1,6 +1,7 @@
 """What search knows about particular languages, beyond their Snowball stemmers."""
 
 import re
+from collections.abc import Iterator
 
 ENGLISH_FUNCTION_WORDS = frozenset(
     """
@@ -19,12 +20,12 @@ ENGLISH_FUNCTION_WORDS = frozenset(
 OTHER_FUNCTION_WORDS = frozenset(
     """
     qué que quién quiénes cuál cuáles cuándo dónde cómo cuánto cuánta cuántos cuántas
-    el la los las un una de del en es y por para se su fue
+    adónde cuando el la los las un una de del en es y por para se su sus fue fueron al lo más
     qui quoi quel quelle quels quelles où quand combien pourquoi le les des du et est une dans
     quem qual quais quando onde quanto quantos che quale quanti perché il di della
     wer wen wem wessen wie wo wann warum wieso weshalb welche welcher welches welchen welchem viele
     wofür womit wodurch worauf woher wohin der das dem ein eine einen einem einer und ist sind wurde
-    wurden von zu im für auf
+    wurden von zu im für auf bei mit nach aus als hatte haben sich wird werden nicht gibt
     ce când unde cum cât câte câți câţi câtă cui și şi în este fost au cu pe
     ne nedir neydi neyi neye neden nasıl nerede nereye nereden hangi hangisi hangisidir kaç kimdir
     kimdi kimin kime mi mı mu mü bir bu ile için
@@ -41,7 +42,7 @@ OTHER_FUNCTION_WORDS = frozenset(
 
 FUNCTION_WORDS = ENGLISH_FUNCTION_WORDS | OTHER_FUNCTION_WORDS
 
-UNSPACED_QUESTION_WORDS = """
+_UNSPACED_QUESTION_WORDS = """
     为什么 什么 哪些 哪个 哪里 哪 多少 怎么 如何 谁 吗 為什麼 什麼 誰 嗎
     ですか ますか どこ いつ だれ なぜ どの 무엇 누구 어디 언제 어떤 어떻게
     อะไร ใคร ที่ไหน เมื่อไหร่ เมื่อไร เมื่อใด ทําไม อย่างไร เท่าไหร่ เท่าไร เท่าใด
@@ -69,10 +70,10 @@ IRREGULAR = {
     for form in forms
 }
 
-EVENT_STEMS = frozenset(
+EVENTS = frozenset(
     "activ chang discuss done fact happen learn memori new news note say talk updat work".split()  # noqa: SIM905
 )
-"""With a time, these ask for whatever was written then."""
+"""With a time, these stems ask for whatever was written then."""
 
 _ARABIC_ARTICLES = ("بال", "كال", "فال", "لل", "ال")
 _ARABIC_ENDINGS = ("ها", "هم", "ان", "ات", "ون", "ين", "يه", "ه", "ي", "ا")
@@ -83,6 +84,23 @@ def is_english(text: str) -> bool:
     found = re.findall(r"[^\W\d_]+", text[:2_000].lower())
     english = sum(len(word) > 2 and word in ENGLISH_FUNCTION_WORDS for word in found)
     return english >= sum(word in OTHER_FUNCTION_WORDS or not word.isascii() for word in found)
+
+
+def blank_question_words(text: str) -> str:
+    """Spaces for those of scripts that have none, where they cannot be dropped as words."""
+    blanked = text
+    for word in () if text.isascii() else _UNSPACED_QUESTION_WORDS:
+        blanked = blanked.replace(word, " " * len(word))
+    return blanked if any(map(str.isalnum, blanked)) else text
+
+
+def with_clitics(term: str) -> Iterator[str]:
+    """Arabic and Hebrew join one-letter words to the next. This adds and removes them."""
+    for first, last, clitics in (("ء", "ي", "بلفكو"), ("א", "ת", "בלהוכמש")):
+        if first <= term[0] <= last:
+            yield from (clitic + term for clitic in clitics)
+            if term[0] in clitics:
+                yield term[1:]
 
 
 def arabic_stem(word: str) -> str:

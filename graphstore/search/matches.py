@@ -1,18 +1,21 @@
 """The rows that hold each concept of a query, read within a budget."""
 
 from collections.abc import Iterable
+from heapq import nlargest
 
-from graphstore.database import Connection, from_json, scalar
+from graphstore.database import Connection, from_json, scalar, to_json
 from graphstore.search import rows
 from graphstore.search.filters import Filters
-from graphstore.search.query import Concept, Form, Query
+from graphstore.search.query import Form, Query
 
+_SAMPLED = 4
 _NAMED_ENTITIES = 3
+_RARER_FORMS = 12
 
 
 def any_of(forms: Iterable[Form]) -> str:
     """An FTS5 expression. A term holds no quotation mark, so none can escape its own."""
-    return "(" + " OR ".join(f'"{form.term}"' for form in forms) + ")"
+    return "(" + " OR ".join([f'"{form.term}"' for form in forms]) + ")"
 
 
 class Matches:
@@ -25,39 +28,93 @@ class Matches:
     def __init__(self, db: Connection, query: Query, filters: Filters, budget: int) -> None:
         self._db = db
         self._query = query
-        self._filters = filters
         self._passes = filters.on_rows(db, "search_words.rowid")
         self._bindings = filters.bindings
-        concepts = query.concepts
-        self.held: list[dict[int, Form]] = [{} for _ in concepts]
+        self.held: list[dict[int, Form]] = [{} for _ in query.concepts]
         self.common: list[int] = []
-        rarer: list[Form] = []
-        left = budget
-        for index in sorted(range(len(concepts)), key=lambda i: concepts[i].row_count):
-            concept = concepts[index]
-            if concept.row_count <= max(left, budget // 20):
-                left -= concept.row_count
-                for form in sorted(concept.forms, key=lambda form: form.value):
-                    self.held[index] |= dict.fromkeys(self.rows(any_of([form])), form)
+        rare: list[int] = []
+        spent = 0
+        for size, index in sorted((c.row_count, i) for i, c in enumerate(query.concepts)):
+            if size <= max(budget - spent, budget // 20):
+                spent += size
+                rare.append(index)
             else:
                 self.common.append(index)
-                if len(self.common) <= 4:
-                    self._sample(index, rarer, budget // 4, max(left, 0))
-                    left = 0
-            rarer += concept.forms
+        self._read_whole(rare)
+        rarer = [max(forms) for index in rare if (forms := query.concepts[index].forms)]
+        for place, index in enumerate(self.common[:_SAMPLED]):
+            best = max(query.concepts[index].forms)
+            found = self._beside(best, rarer[:_RARER_FORMS], budget // 4)
+            if place == 0 and spent < budget // 4:
+                found += self._alone(best, budget // 4)
+            self.held[index] = dict.fromkeys(found, best)
+            rarer.append(best)
         self.names = {
             row - rows.NAME: form
             for form in query.names
-            for row in self.rows(any_of([form]), limit=budget)
+            for row in self._rows(any_of([form]), budget)
         }
 
-    def rows(
+    def is_named(self, entity: int) -> bool:
+        """Whether the query has a word of the entity's name."""
+        name = rows.NAME + entity
+        return entity in self.names or any(name in held for held in self.held)
+
+    def value(self, row: int) -> float:
+        return sum([held[row].value for held in self.held if row in held])
+
+    def complete(self, terms: dict[int, str]) -> None:
+        """Note the common concepts in these rows, given their terms with a space at each end."""
+        for index in self.common:
+            for form in sorted(self._query.concepts[index].forms):
+                spaced = f" {form.term} "
+                self.held[index] |= {row: form for row, text in terms.items() if spaced in text}
+
+    def _read_whole(self, indexes: list[int]) -> None:
+        wanted = [(i, form) for i in indexes for form in sorted(self._query.concepts[i].forms)]
+        found = self._db.execute(
+            f"""
+            SELECT (SELECT json_group_array(rowid) FROM search_words(each.value)
+                    WHERE {self._passes})
+            FROM json_each(:expressions) AS each
+            """,
+            {"expressions": to_json([any_of([form]) for _, form in wanted]), **self._bindings},
+        )
+        for (index, form), (ids,) in zip(wanted, found, strict=True):
+            self.held[index].update(dict.fromkeys(from_json(ids), form))
+
+    def _beside(self, form: Form, rarer: list[Form], limit: int) -> list[int]:
+        """Rows with a common term that have a rarer one too, or whose entity the query names."""
+        if not rarer:
+            return []
+        found = self._rows(f"{any_of([form])} AND {any_of(rarer)}", limit)
+        named = {row for held in self.held for row in held if row < rows.ABOUT}
+        for row in nlargest(_NAMED_ENTITIES, named, key=self.value):
+            first = (row - rows.NAME) * rows.SPAN
+            found += self._rows(any_of([form]), limit, first, first + rows.SPAN)
+        return found
+
+    def _alone(self, form: Form, limit: int) -> list[int]:
+        """Some rows with a common term: names first, and the facts that time would favour."""
+        when = self._query.when
+        written = f"(SELECT created_at FROM links WHERE id = search_words.rowid & {rows.SPAN - 1})"
+        order = f"{written} DESC, rowid DESC" if when.latest else "rowid DESC"
+        if when.period:
+            self._bindings["start"], self._bindings["end"] = when.period.stamps()
+            order = f"{written} BETWEEN :start AND :end DESC"
+        expression = any_of([form])
+        return [
+            *self._rows(expression, limit, last=rows.RELATION_TYPE),
+            *self._rows(expression, limit, rows.RELATION_TYPE, 0),
+            *self._rows(expression, limit, first=0, order=order),
+        ]
+
+    def _rows(
         self,
         expression: str,
+        limit: int,
         first: int = rows.NAME,
         last: int = 2**63 - 1,
-        *,
-        limit: int = -1,
         order: str = "rowid",
     ) -> list[int]:
         sql = f"""
@@ -69,38 +126,3 @@ class Matches:
         given = {"expression": expression, "first": first, "last": last, "limit": limit}
         found: list[int] = from_json(scalar(self._db, sql, self._bindings | given))
         return found
-
-    def _sample(self, index: int, rarer: list[Form], limit: int, spare: int) -> None:
-        """Rows with a common concept: beside a rarer one, in a named entity, and a few alone."""
-        best = max(self._query.concepts[index].forms, key=lambda form: (form.value, form.row_count))
-        expression = any_of([best])
-        found = []
-        if rarer:
-            found += self.rows(f"{expression} AND {any_of(rarer[:24])}", limit=limit)
-            named = (row for held in self.held for row in held if row < rows.ABOUT)
-            for row in sorted(named, key=self._rarest_first)[:_NAMED_ENTITIES]:
-                first = (row - rows.NAME) * rows.SPAN
-                found += self.rows(expression, first, first + rows.SPAN, limit=limit)
-        if spare > 3 * limit:  # The rarer ones found little.
-            found += self.rows(expression, last=0, limit=limit)
-            found += self.rows(expression, first=0, limit=limit, order=self._fact_order())
-        self.held[index] |= dict.fromkeys(found, best)
-
-    def _rarest_first(self, row: int) -> float:
-        return -sum(held[row].value for held in self.held if row in held)
-
-    def _fact_order(self) -> str:
-        when = self._query.when
-        written = f"(SELECT created_at FROM links WHERE id = search_words.rowid & {rows.SPAN - 1})"
-        if when.period:
-            self._bindings["start"], self._bindings["end"] = when.period.stamps()
-            return f"{written} BETWEEN :start AND :end DESC"
-        return f"{written} DESC, rowid DESC" if when.latest else "rowid DESC"
-
-    def complete(self, terms: dict[int, str]) -> None:
-        """Note the common concepts in these rows, given their terms with a space at each end."""
-        for index in self.common:
-            concept: Concept = self._query.concepts[index]
-            for form in sorted(concept.forms, key=lambda form: form.value):
-                spaced = f" {form.term} "
-                self.held[index] |= {row: form for row, text in terms.items() if spaced in text}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 
 from graphstore.errors import InvalidInput, NotFound, quote
@@ -10,6 +11,12 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
+_UNRELATED = [
+    "The invoice is overdue",
+    "Otters sleep afloat",
+    "Restart the server",
+    "Add more salt",
+]
 _MULTILINGUAL_VOCABULARY = 100_000  # English models know 30,000 to 50,000 pieces of words.
 
 
@@ -61,6 +68,10 @@ class LocalModel:
                 model_file=found[0],
             )
         self._model = TextEmbedding(self.name, str(folder), specific_model_path=str(folder))
+        # Some models put even unrelated texts at 0.7, and would seem to match everything.
+        unrelated = self._model.embed(_UNRELATED)
+        cosines = [float(a @ b / (a @ a * (b @ b)) ** 0.5) for a, b in combinations(unrelated, 2)]
+        self.background = min(max(sum(cosines) / len(cosines), 0.0), 0.9)
 
     def embed(self, texts: list[str], /) -> Iterable[Iterable[float]]:
         return (vector.tolist() for vector in self._model.embed(texts, batch_size=16))

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from graphstore import times
 
 _MONTHS = (
-    "january february march april may june july august september october november december"
-).split()
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + "|sept"
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?:19|20)\d\d"
@@ -25,7 +26,14 @@ _RELATIVE = (
     r"|(\d{1,3}|an?) (day|week|month|year)s? ago)\b"
 )
 _LATEST = r"\b(?:most recent(?:ly)?|recent(?:ly)?|latest|newest|last)\b"
-_CUES = re.compile(r"\d|day|week|month|year|recent|test|newest|last|in |during ")
+_TIME_WORD = (
+    rf"\b(?:{_YEAR}|\d:\d\d|ago|last|next|recently|tonight|tomorrow|(?:week|month|year)s?|weekend"
+    r"|(?:yester|to|mon|tues|wednes|thurs|fri|satur|sun)days?)\b"
+)
+_CUES = re.compile(
+    r"\d{4}|day|week|month|year|recent|latest|newest|last"
+    rf"|(?:in|during) (?:{'|'.join(name[:3] for name in _MONTHS)})"
+)
 _DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 
 
@@ -70,6 +78,15 @@ def asked_in(query: str) -> When:
     if found := re.search(_LATEST, text):
         return When(latest=True, span=found.span())
     return When()
+
+
+def asks_when(query: str) -> bool:
+    text = query.lstrip().lower()
+    return text.startswith(("when ", "how long ", "what date ", "what year ", "which year "))
+
+
+def says_when(lowered: str) -> bool:
+    return re.search(_TIME_WORD, lowered) is not None
 
 
 def stated_in(text: str) -> list[Period]:

@@ -7,7 +7,7 @@ from graphstore.database import Connection, to_json
 from graphstore.graph import relations
 from graphstore.records import Relation
 from graphstore.search import rows
-from graphstore.search.query import Form
+from graphstore.search.matches import Matches
 
 _TYPES = 3
 _ANCHORS = 3
@@ -20,18 +20,17 @@ _ENDS = """
 _TYPE = "type = (SELECT type FROM search_relation_types WHERE id = :type) AND retired_at IS NULL"
 
 
-def lifts(
-    db: Connection, held: list[dict[int, Form]], types: list[int], leaders: list[int], limit: int
-) -> dict[int, float]:
-    """The value of the query's words that each entity gets through a relation of these types.
+def lifts(db: Connection, matches: Matches, leaders: list[int], limit: int) -> dict[int, float]:
+    """The value of the query's words that each entity gets through a relation whose type matches.
 
     In "who manages Billing", the far end of Billing's `manages` gets both words. Only if the
     query names no end do all relations of the type count.
     """
 
     def value(row: int, besides: int | None = None) -> float:
-        return sum(each[row].value for each in held if row in each and besides not in each)
+        return sum(each[row].value for each in matches.held if row in each and besides not in each)
 
+    types = {row for held in matches.held for row in held if rows.RELATION_TYPE < row < 0}
     lifted: dict[int, float] = {}
     for row in sorted(types, key=value, reverse=True)[:_TYPES]:
         given = {"type": row - rows.RELATION_TYPE, "limit": limit}

@@ -1,7 +1,6 @@
-"""One store's search. What only queries need is imported by the first, so that writes start fast."""
+"""One store's search. What only queries need is imported late, so that writes start fast."""
 
 from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import apsw
@@ -58,7 +57,13 @@ class Searcher:
             self.semantics.close()
 
     def search(
-        self, text: str, filters: "Filters", cut: "Cut", bm25_weight: float, fuzzy_weight: float
+        self,
+        text: str,
+        filters: "Filters",
+        cut: "Cut",
+        bm25_weight: float,
+        fuzzy_weight: float,
+        by_meaning: bool,
     ) -> SearchResult:
         from graphstore.search import hits
         from graphstore.search.query import Query
@@ -68,14 +73,16 @@ class Searcher:
         if not text.strip():
             with self._database.read() as db:
                 return hits.listed(db, filters, cut) if filters.narrows else hits.nothing()
-        meaning, notices = self.semantics.ask(text)
         with self._database.read() as db:
             query = Query(db, text, bm25_weight, fuzzy_weight)
+            meaning, notices = self.semantics.ask(query) if by_meaning else (None, [])
             ranking = Ranking(db, query, filters, cut.limit, cut.facts_per_entity, meaning)
-            if not ranking.entities and query.asks_only_when:
-                result = hits.listed(db, filters.within(query.when.period), cut)
-            else:
-                result = hits.ranked(db, ranking, filters, cut)
+            result = hits.ranked(db, ranking, filters, cut)
+            if query.asks_only_when and not query.name:
+                written_then = hits.listed(db, filters.within(query.when.period), cut)
+                result = written_then if written_then.entities else result
+        if meaning and meaning.fresh:
+            self.refresh()
         result = result._replace(notices=notices)
         if self._reranker:
             from graphstore.search.reranking import rerank

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from graphstore.database import Connection, Database
+from graphstore.database import Database
 from graphstore.errors import GraphstoreError, InvalidInput, StorageError, quote
-from graphstore.search import index, languages, vectors
+from graphstore.search import index, vectors
 from graphstore.search.results import Embedded
 from graphstore.search.slots import Embedder
 from graphstore.wording import count
+
+if TYPE_CHECKING:
+    from graphstore.search.query import Query
 
 _BATCH = 256
 """Texts embedded at a time, and so the most that one search catches up on."""
@@ -79,9 +82,10 @@ class Semantics:
                 if batch:
                     vectors.save(db, *batch)
 
-    def ask(self, text: str) -> tuple[vectors.Meaning | None, list[str]]:
+    def ask(self, query: "Query") -> tuple[vectors.Meaning | None, list[str]]:
         """A query's meaning, if embeddings are on and working, and what the user should hear.
 
+        Call it within the search's read, so that the model is that of the vectors it sees.
         It also embeds the newest texts that are waiting. They count at once, and `settle` stores
         them, so a search needs no write lock.
         """
@@ -91,10 +95,10 @@ class Semantics:
             return None, []
         try:
             embedder = self._embedder(name)
-            if getattr(embedder, "english_only", False) and not languages.is_english(text):
+            if getattr(embedder, "english_only", False) and not query.is_english:
                 return None, []  # Its vectors for other languages are noise.
             batch = self._unsaved = self._next_batch(embedder)
-            (vector,) = self._embed(embedder, [text[: vectors.CHARACTERS]])
+            (vector,) = self._embed(embedder, [query.topic[: vectors.CHARACTERS]])
         except GraphstoreError as error:
             return None, [f"Only words were searched. {error}"]
         fresh = dict(zip(batch.texts, batch.vectors, strict=True)) if batch else {}
@@ -103,7 +107,7 @@ class Semantics:
             with self._database.connection() as db:
                 if left := vectors.waiting(db) - _BATCH:
                     notices = [f"Only words find {count(left, 'text')}; run `graphstore embed`."]
-        return vectors.Meaning(name, vector, fresh), notices
+        return vectors.Meaning(vector, fresh, getattr(embedder, "background", 0.0)), notices
 
     def _embedder(self, name: str) -> Embedder:
         if self._given:

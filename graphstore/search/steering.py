@@ -7,12 +7,12 @@ from graphstore.database import Connection, to_json
 from graphstore.search import periods, rows
 from graphstore.search.candidates import EntityCandidate, FactCandidate
 from graphstore.search.periods import Period, When
-from graphstore.search.weights import WEIGHTS, P, Signals
+from graphstore.search.weights import WEIGHTS, Signals
 
 _GOOD = 0.5  # The part of the best score that a match needs to be in the running for "latest".
 
 
-def finalists(
+def favoured(
     db: Connection, when: When, facts: list[int], entities: Mapping[int, float], limit: int
 ) -> tuple[list[int], list[int]]:
     """Of all the matching facts and entities, those that the query's time would favour."""
@@ -26,7 +26,7 @@ def finalists(
             WHERE coalesce(created_at, '') BETWEEN ? AND ?
             ORDER BY {"json_each.key" if when.period else "created_at DESC, t.id DESC"} LIMIT ?
         """
-        return [each for (each,) in db.execute(sql, (to_json(ids), start, end, limit // 2))]
+        return [each for (each,) in db.execute(sql, (to_json(ids), start, end, limit))]
 
     best_first = sorted(entities, key=entities.__getitem__, reverse=True)
     return newest("links", facts), newest("entities", best_first)
@@ -68,13 +68,13 @@ def _favour_period(
     entity_rows: Mapping[int, EntityCandidate],
 ) -> None:
     start, end = period.stamps()
-    soon_after = Period(period.last, period.last + timedelta(P["slack"]))  # News is told late.
+    soon_after = Period(period.last, period.last + timedelta(7))  # News is told late.
 
     def fit(text: str, written: str = "") -> float:
         stated = periods.stated_in(text)
         if start <= written <= end or any(map(period.overlaps, stated)):
             return 1.0
-        return P.get("late", 0.6) if any(map(soon_after.overlaps, stated)) else 0.0
+        return 0.6 if any(map(soon_after.overlaps, stated)) else 0.0
 
     dated = {e: fit(f"{c.name}\n{c.definition}") for e, c in entity_rows.items()}
     best: dict[int, float] = {}
@@ -99,7 +99,7 @@ def _favour_recent(scored: dict[int, Signals], written: Mapping[int, tuple[str, 
 
 def _favour_latest(scored: dict[int, Signals], written: Mapping[int, tuple[str, int]]) -> None:
     scores = {key: sum(signals.values()) for key, signals in scored.items()}
-    enough = P.get("good", _GOOD) * max(scores.values(), default=0)
+    enough = _GOOD * max(scores.values(), default=0)
     good = [key for key, score in scores.items() if score >= enough]
     for place, key in enumerate(sorted(good, key=written.__getitem__, reverse=True)):
         _scale(scored[key], "latest", 1 / (1 + place))

@@ -134,16 +134,13 @@ def problems(db: Connection) -> list[str]:
 class Meaning(NamedTuple):
     """A query's vector. `fresh` has the vectors of rows that are embedded but not yet stored."""
 
-    model: str
     vector: bytes
     fresh: dict[int, bytes]
-
-    def is_comparable(self, db: Connection) -> bool:
-        """Another process may have changed the model since the query was embedded."""
-        _load_functions(db)
-        return model(db) == self.model
+    background: float
+    """The cosine that the model gives to unrelated texts."""
 
     def nearest(self, db: Connection, filters: "Filters", limit: int) -> list[int]:
+        _load_functions(db)
         found = db.execute(
             f"""
             SELECT id FROM search_vectors WHERE id IN (
@@ -162,13 +159,16 @@ class Meaning(NamedTuple):
         return [*(row for (row,) in found), *self.fresh]
 
     def similarity(self, db: Connection, ids: list[int]) -> dict[int, float]:
-        """The cosine, for each of the rows that has a vector."""
+        """The cosine, with the background at 0, for each of the rows that has a vector."""
         sql = """
             SELECT ?1, coalesce(1 - vec_distance_cosine(vector, ?3), 0)
             FROM (SELECT coalesce(?2, (SELECT vector FROM search_vectors WHERE id = ?1)) AS vector)
             WHERE vector NOTNULL
         """
-        return dict(db.executemany(sql, [(row, self.fresh.get(row), self.vector) for row in ids]))
+        found: Iterable[Any] = db.executemany(
+            sql, [(r, self.fresh.get(r), self.vector) for r in ids]
+        )
+        return {row: (cosine - self.background) / (1 - self.background) for row, cosine in found}
 
 
 def _load_functions(db: Connection) -> None:

@@ -90,6 +90,7 @@ _WORD = re.compile(
     r"(?:A[Am0]*(?=Aaa)|[Aa0][Am0]*[am0]*)"  # HTTPServer is two words, and URLs is one.
     r"(?:(?<=[Aa])(?:\+\+|#)(?![Aa0]))?"
 )
+_PLAIN_WORD = re.compile(r"[(\"]?([A-Za-z][a-z]*)[.,;:!?)\"]*")  # The same, for most of English.
 _CLUSTER = re.compile(r".m*")
 _stemming = Lock()  # A stemmer keeps state while it works.
 
@@ -141,7 +142,7 @@ def term(word: Word) -> str:
 
 def accented(word: Word) -> str | None:
     """The word with its accents, if it has any. In Vietnamese they tell most words apart."""
-    if word.text.isascii() or word.is_gram or not fold(word.text).isascii():
+    if word.text.isascii() or word.is_gram or word.text.isdigit() or not fold(word.text).isascii():
         return None
     lowered = word.text.lower()[:_LONGEST_TERM]
     return None if lowered.isascii() else lowered
@@ -149,8 +150,8 @@ def accented(word: Word) -> str | None:
 
 def terms(chunk: str) -> str:
     """What the index holds for a piece of text that has no white space in it."""
-    if chunk.isascii() and chunk.isalpha() and chunk[1:].islower():
-        return stem(chunk)
+    if plain := _PLAIN_WORD.fullmatch(chunk):
+        return stem(plain[1])
     text = normal(chunk)
     found = list(words(text))
     every = [*map(term, found), *map(accented, found)]

@@ -28,6 +28,7 @@ class SearchVerbs(StoreBase):
         transient: bool = False,
         turns: bool = True,
         neighbours: bool = True,
+        meaning: bool = True,
         bm25_weight: float = 0.7,
         fuzzy_weight: float = 0.3,
         min_score: float = 0.1,
@@ -46,6 +47,7 @@ class SearchVerbs(StoreBase):
             transient: Include facts that were saved as transient.
             turns: Include the turns of conversations.
             neighbours: Fill the room left under `limit` with entities related to strong hits.
+            meaning: Use embeddings, if they are on. Without them no model is loaded.
             bm25_weight: How much a word counts in its other forms, against `fuzzy_weight`.
             fuzzy_weight: How much a misspelt word counts. At 0, typos find nothing.
             min_score: Leave out hits that score less than this part of the best.
@@ -69,7 +71,7 @@ class SearchVerbs(StoreBase):
         self._before_call()
         if not bm25_weight + fuzzy_weight:
             return nothing()
-        return self._searcher.search(text, filters, cut, bm25_weight, fuzzy_weight)
+        return self._searcher.search(text, filters, cut, bm25_weight, fuzzy_weight, meaning)
 
     def find(self, query: str, *, any_word: bool = False, limit: int | None = None) -> Found:
         """The name of every entity that holds the query as a substring, or holds all of its words.
@@ -86,7 +88,7 @@ class SearchVerbs(StoreBase):
     def embed(
         self, model: str | None = None, *, progress: Callable[[int, int], None] | None = None
     ) -> Embedded:
-        """Turn on search by meaning, and embed all that has no vector. It can be stopped and resumed.
+        """Turn on search by meaning, and embed all that has no vector. It can be resumed.
 
         `model` is a name on Hugging Face, which may be downloaded, or a folder. Without it, this
         uses the store's `embedder`, else the model it has, else a small English one.
