@@ -103,7 +103,7 @@ class NoteVerbs(MemoryVerbs):
         self, db: Connection, content: str, about: str | None, outdated: list[Fact]
     ) -> list[Similar]:
         query = f"{about or ''} {content[: likeness.COMPARED_CHARACTERS]}"
-        best = self.recall(query, limit=_COMPARED_FACTS, turns=False)
+        best = self.recall(query, limit=_COMPARED_FACTS, turns=False, meaning=False)
         replaced = {fact.link_id for fact in outdated}
         similar = [
             Similar(fact, reason)
