@@ -109,8 +109,8 @@ class _Pipe:
             self._answered.set()
 
     def _write(self, message: types.JSONRPCMessage) -> None:
-        text = message.model_dump_json(by_alias=True, exclude_unset=True)
-        unsent = memoryview(f"{text}\n".encode())
+        line = types.jsonrpc_message_adapter.dump_json(message, by_alias=True, exclude_unset=True)
+        unsent = memoryview(line + b"\n")
         self._sending = True
         # Requests that a client sent before it left are still carried out.
         with suppress(OSError):
