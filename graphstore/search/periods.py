@@ -95,7 +95,7 @@ def stated_in(text: str) -> list[Period]:
 
 
 def _dates(text: str) -> Iterator[tuple[re.Match[str], Period]]:
-    for match in re.finditer(_DATE, text):
+    for match in re.finditer(_DATE, text) if re.search(_YEAR, text) else ():
         iso_year, iso_month, iso_day, day_before, month_name, day_after, year = match.groups()
         month = int(iso_month) if iso_month else _month_number(month_name)
         with suppress(ValueError):  # Not every pair of numbers is a date.
