@@ -59,7 +59,7 @@ class Filters(NamedTuple):
 
     def on_rows(self, db: Connection, row: str) -> str:
         """For a column of row ids, so that what is left out does not use up a limit."""
-        conditions = ["1"]
+        conditions = [f"{row} NOT IN search_stale"]
         if self.types:
             conditions.append(
                 f"""({row} BETWEEN {rows.RELATION_TYPE} AND 0 OR EXISTS (

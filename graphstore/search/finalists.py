@@ -1,6 +1,7 @@
 """Picking the few matches that are worth reading and scoring in full."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -36,13 +37,13 @@ def choose(
 ) -> Finalists:
     """Enough to fill a result of `limit` entities with `facts_each` facts apiece."""
     breadth = max(min(limit * facts_each, limit + 300), 60 if facts_each else 16, limit)
-    matches = Matches(db, query, filters, breadth * _MATCHES_PER_FINALIST)
-    ordered, best_of, rough = _rough_order(matches)
+    matches = Matches(db, query, filters, breadth * _MATCHES_PER_FINALIST, limit)
+    ordered, rough = _rough_order(matches)
     leaders = nlargest(max(limit + 2, breadth // 3), rough, key=rough.__getitem__)
     lifts = related.lifts(db, matches, leaders, limit)
     timely_facts, timely_entities = steering.favoured(db, query.when, ordered, rough, breadth // 2)
     leaders = [*matches.names, *leaders, *lifts, *timely_entities]
-    chosen = {*ordered[:breadth], *timely_facts, *(best_of[e] for e in leaders if e in best_of)}
+    chosen = {*ordered[:breadth], *timely_facts, *_best_of(leaders, ordered, facts_each or 1)}
     if facts_each:
         chosen |= {row + step for row in ordered[: breadth // 3] for step in (-1, 1)}
         for entity in list(filter(matches.is_named, leaders))[:_NAMES_THAT_BRING_FACTS]:
@@ -61,8 +62,8 @@ def choose(
     return Finalists(matches, facts, entities, lifts, similar)
 
 
-def _rough_order(matches: Matches) -> tuple[list[int], dict[int, int], dict[int, float]]:
-    """The matching facts, best first, the best of each entity, and a score for each entity."""
+def _rough_order(matches: Matches) -> tuple[list[int], dict[int, float]]:
+    """The matching facts, best first, and a score for each entity."""
     facts: dict[int, float] = defaultdict(float)
     entities: dict[int, float] = defaultdict(float)
     for held in matches.held:
@@ -81,4 +82,12 @@ def _rough_order(matches: Matches) -> tuple[list[int], dict[int, int], dict[int,
     best_of = {row >> 32: row for row in reversed(ordered)}
     for entity, row in best_of.items():
         entities[entity] += facts[row]
-    return ordered, best_of, entities
+    return ordered, entities
+
+
+def _best_of(entities: list[int], ordered: list[int], each: int) -> Iterator[int]:
+    room = dict.fromkeys(entities, each)
+    for row in ordered:
+        if room.get(row >> 32):
+            room[row >> 32] -= 1
+            yield row

@@ -8,14 +8,14 @@ from graphstore.search.query import Concept, Query
 _TRIGRAMS = 6
 _PROBE_COST = 300  # Looking for a word in one entity costs as much as reading this many matches.
 
-_OF_ENTITIES = f"NOT BETWEEN {rows.RELATION_TYPE} AND 0"
+_OF_ENTITIES = f"rowid NOT BETWEEN {rows.RELATION_TYPE} AND 0 AND +rowid NOT IN search_stale"
 
 
 def with_substring(db: Connection, text: str) -> set[int]:
     """The entities that have the text in a field or a fact, in any letter case."""
     wanted = words.lowered(text)
     select = f"SELECT json_group_array({rows.entity_sql('id')}) FROM search_rows"
-    check = f"id {_OF_ENTITIES} AND instr(lowered, ?1)"
+    check = f"{_OF_ENTITIES} AND instr(lowered, ?1)"
     if len(wanted) < 3:
         return set(from_json(scalar(db, f"{select} WHERE {check}", (wanted,))))
     sql = f"{select} WHERE id IN (SELECT rowid FROM search_trigrams(?2)) AND {check}"
@@ -52,7 +52,7 @@ def with_name(db: Connection, query: Query) -> set[int]:
 def _holders(db: Connection, expression: str) -> list[int]:
     sql = f"""
         SELECT json_group_array({rows.entity_sql("rowid")}) FROM search_words(?)
-        WHERE rowid {_OF_ENTITIES}
+        WHERE {_OF_ENTITIES}
     """
     holders: list[int] = from_json(scalar(db, sql, (expression,)))
     return holders

@@ -11,6 +11,7 @@ from graphstore.search.query import Form, Query
 _SAMPLED = 4
 _NAMED_ENTITIES = 3
 _RARER_FORMS = 12
+_FACTS_A_STEP = 10
 
 
 def any_of(forms: Iterable[Form]) -> str:
@@ -25,7 +26,9 @@ class Matches:
     so it is read only where it matters most, and `complete` fills it in for the finalists.
     """
 
-    def __init__(self, db: Connection, query: Query, filters: Filters, budget: int) -> None:
+    def __init__(
+        self, db: Connection, query: Query, filters: Filters, budget: int, entities: int
+    ) -> None:
         self._db = db
         self._query = query
         self._passes = filters.on_rows(db, "search_words.rowid")
@@ -46,7 +49,7 @@ class Matches:
             best = max(query.concepts[index].forms)
             found = self._beside(best, rarer[:_RARER_FORMS], budget // 4)
             if place == 0 and spent < budget // 4:
-                found += self._alone(best, budget // 4)
+                found += self._alone(best, budget // 4, entities)
             self.held[index] = dict.fromkeys(found, best)
             rarer.append(best)
         self.names = {
@@ -94,20 +97,29 @@ class Matches:
             found += self._rows(any_of([form]), limit, first, first + rows.SPAN)
         return found
 
-    def _alone(self, form: Form, limit: int) -> list[int]:
-        """Some rows with a common term: names first, and the facts that time would favour."""
+    def _alone(self, form: Form, limit: int, entities: int) -> list[int]:
+        """Some rows with a common term: names, recent entities' facts, and what time favours."""
+        expression = any_of([form])
+        facts = self._rows(expression, limit, first=0, order="rowid DESC")
+        # One large entity may have filled that, so step past it to others.
+        page, owners = facts, {row >> 32 for row in facts}
+        while page and len(owners) < entities:
+            below = (min(owners) << 32) - 1
+            page = self._rows(expression, _FACTS_A_STEP, 0, below, "rowid DESC")
+            facts += page
+            owners.update(row >> 32 for row in page)
+        if order := self._order_in_time():
+            facts += self._rows(expression, limit, first=0, order=order)
+        fields = self._rows(expression, limit, last=rows.RELATION_TYPE)
+        return [*facts, *fields, *self._rows(expression, limit, rows.RELATION_TYPE, 0)]
+
+    def _order_in_time(self) -> str | None:
         when = self._query.when
         written = f"(SELECT created_at FROM links WHERE id = search_words.rowid & {rows.SPAN - 1})"
-        order = f"{written} DESC, rowid DESC" if when.latest else "rowid DESC"
         if when.period:
             self._bindings["start"], self._bindings["end"] = when.period.stamps()
-            order = f"{written} BETWEEN :start AND :end DESC"
-        expression = any_of([form])
-        return [
-            *self._rows(expression, limit, last=rows.RELATION_TYPE),
-            *self._rows(expression, limit, rows.RELATION_TYPE, 0),
-            *self._rows(expression, limit, first=0, order=order),
-        ]
+            return f"{written} BETWEEN :start AND :end DESC"
+        return f"{written} DESC, rowid DESC" if when.latest else None
 
     def _rows(
         self,

@@ -161,10 +161,11 @@ class Query:
         # A rare form of a common word is not a rare word, so the family has half the say.
         own = max([form.row_count for form in concept.forms], default=0)
         family = self._rarity(own + sum([form.row_count * form.value for form in near]))
-        weight = (concept.weight + family) / 2 if own else family
+        rarities = [min(family, self._rarity(own + form.row_count)) for form in near]
+        weight = (concept.weight + family) / 2 if own else rarities[0]
         exact = [f._replace(value=f.value * weight / concept.weight) for f in concept.forms]
         near = [
-            f._replace(value=f.value * min(family, self._rarity(own + f.row_count))) for f in near
+            f._replace(value=f.value * min(weight, r)) for f, r in zip(near, rarities, strict=True)
         ]
         return concept._replace(weight=weight, forms=exact + near)
 

@@ -54,7 +54,7 @@ class Ranking:
         """Whether one entity holds enough of the query that the best are worth showing."""
         if self._matches.names or max(self.finalists.similar.values(), default=0) >= SIMILAR:
             return True
-        if any("name" in signals or "relation" in signals for signals in self.entities.values()):
+        if any("name" in signals for signals in self.entities.values()):
             return True
         rarest = max((concept.weight for concept in self._query.concepts), default=0)
         expected = min(self._scorer.total, _WORDS_EXPECTED * rarest)

@@ -36,7 +36,7 @@ class Scorer:
         )
         facts, entities = finalists.facts.values(), finalists.entities.values()
         self._usual_length = sum([fact.length for fact in facts]) / max(len(facts), 1) or 1
-        self._usual_size = max(sum([min(e.size, 100) for e in entities]) / max(len(entities), 1), 3)
+        self._usual_size = max(sum([min(e.size, 30) for e in entities]) / max(len(entities), 1), 3)
         self._subjects = self._find_subjects()
         self._asks_when = periods.asks_when(query.text)
         self._in_facts = [self._by_entity(held) for held in self._held]
@@ -60,7 +60,7 @@ class Scorer:
                 if form := held.get(field + entity.id):
                     best = max(best or form, form)
                     amount += weight * form.value
-                    named += form.value * (field == rows.NAME)
+                    named += form.value * (field == rows.NAME and form.signal == "words")
             if best:
                 self.held_by_entity[entity.id] += best.value * (
                     1 if best.signal == "words" else 0.6
@@ -70,6 +70,7 @@ class Scorer:
         if named and self._query.mentions(entity.name):
             signals["name"] = WEIGHTS["name"] * named / self.total
         if lift := self._finalists.lifts.get(entity.id):
+            self.held_by_entity[entity.id] += lift
             signals["relation"] = WEIGHTS["relation"] * lift / self.total
         if (cosine := self._finalists.similar.get(rows.ABOUT + entity.id, 0)) >= SIMILAR:
             signals["meaning"] = WEIGHTS["meaning"] * cosine * (not entity.holds_a_note)
@@ -88,7 +89,9 @@ class Scorer:
             signals[form.signal] += form.value / dilution / self.total
         if len(forms) > 1:
             signals["phrase"] = WEIGHTS["phrase"] * _phrases(forms, fact.terms) / self.total
-        if len(forms) < len(self._held):
+        if len(forms) == len(self._held) > 1:
+            signals["every word"] = WEIGHTS["every word"]
+        else:
             signals["context"] = WEIGHTS["context"] * self._context(row) / self.total
         if fact.terms.startswith(self._subjects):
             signals["subject"] = WEIGHTS["subject"]

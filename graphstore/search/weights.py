@@ -13,6 +13,7 @@ WEIGHTS = {
     "typos": 2.0,  # Times the caller's fuzzy_weight.
     # Facts.
     "phrase": 0.3,  # Words that are together in the query are together in the fact.
+    "every word": 0.3,  # It holds all of them, however common.
     "subject": 0.35,  # It starts with a word of the query that facts often start with: a name.
     "context": 0.6,  # The facts just before and after it hold the words that it lacks.
     "dated": 0.15,  # The query asks when, and the fact says when.
@@ -23,7 +24,7 @@ WEIGHTS = {
     "best fact": 0.9,
     "name": 1.0,  # The query is its name, or mentions it.
     "near name": 1.7,  # The query is its name but for one slip. Times "typos".
-    "relation": 0.5,  # It is an end of a relation whose type matches.
+    "relation": 1.0,  # It is an end of a relation whose type matches.
     "neighbour": 0.3,  # The part of a strong hit's score that its neighbours follow with.
     # Both, as a part of the score so far.
     "period": 1.0,  # Written in, or dated to, the time that the query names.

@@ -1,0 +1,142 @@
+"""Search by meaning, and the reranker's slot."""
+
+import shutil
+
+import pytest
+
+from graphstore import InvalidInput, Store
+from tests.support import stock_sql
+
+TOPICS = [{"car", "automobile", "truck"}, {"dog", "puppy"}, {"tea", "drink"}]
+
+
+class Topics:
+    """A model that knows three things, and notes what it is asked."""
+
+    def __init__(self, name="topics"):
+        self.name = name
+        self.asked = []
+
+    def embed(self, texts):
+        self.asked += texts
+        return [[len(topic & set(text.lower().split())) for topic in TOPICS] for text in texts]
+
+
+def texts(result):
+    return [hit.fact.content for hit in result.facts]
+
+
+@pytest.fixture
+def model():
+    return Topics()
+
+
+@pytest.fixture
+def store(db, model):
+    with Store(db, embedder=model) as opened:
+        opened.add("Ann", ["Drives a car", "Has a dog"])
+        yield opened
+
+
+def test_an_embedder_finds_by_meaning_but_not_the_least_bad(store):
+    assert texts(store.search("automobile")) == ["Drives a car"]
+    assert store.search("drink").entities == []
+    assert store.search("automobile", meaning=False).entities == []
+    assert store.search("automobile", types=["place"]).entities == []
+
+
+def test_writes_never_run_the_model_and_the_next_search_catches_up(store, model, db):
+    store.embed()
+    model.asked.clear()
+    store.edit("Ann", "Has a dog", "Likes tea")
+    store.remember("A truck is parked outside", about="Ann")
+    assert model.asked == []
+    with store.reading():
+        assert texts(store.search("drink")) == ["Likes tea"]
+    assert store.search("puppy").entities == []
+    assert stock_sql(db, "SELECT count(*) FROM search_unembedded") == [[0]]
+    assert store.doctor().problems == []
+
+
+def test_vectors_go_with_their_text_and_outlast_a_rebuild(store, db):
+    assert store.embed() == ("topics", 3, 3)
+    stock_sql(db, "DELETE FROM facts WHERE content = 'Has a dog'")
+    store.doctor(fix=True)
+    assert store.embed() == ("topics", 0, 2)
+    store.embed_off()
+    assert stock_sql(db, "SELECT count(*) FROM search_vectors") == [[0]]
+    assert store.search("automobile") == ([], [], [], [])
+
+
+def test_embedding_can_be_interrupted_and_resumed(store):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    store.add("Log", [f"Line {number}" for number in range(600)])
+    with pytest.raises(KeyboardInterrupt):
+        store.embed(progress=interrupt)
+    assert "graphstore embed" in store.search("car").notices[0]
+    resumed = store.embed()
+    assert 0 < resumed.added < resumed.total == 604
+
+
+def test_two_models_are_never_mixed(store, db):
+    store.embed()
+    with Store(db, embedder=Topics("other")) as other:
+        result = other.search("car automobile")
+        assert texts(result) == ["Drives a car"]
+        assert "meaning" not in result.facts[0].signals
+        assert '"topics"' in result.notices[0]
+        assert other.embed() == ("other", 3, 3)
+
+
+@pytest.mark.parametrize("broken", [lambda texts: 1 / 0, lambda texts: [[1.0] * 99] * len(texts)])
+def test_a_failing_model_leaves_words_and_says_so(store, model, broken):
+    store.embed()
+    model.embed = broken
+    result = store.search("car")
+    assert texts(result) == ["Drives a car"]
+    assert result.notices[0].startswith("Only words were searched.")
+    store.observe("Ann", "More")
+    with pytest.raises(InvalidInput, match="failed"):
+        store.embed()
+
+
+def test_a_reranker_reorders_facts_and_their_entities():
+    class LongestFirst:
+        def rerank(self, query, texts):
+            return map(len, texts)
+
+    with Store(":memory:", reranker=LongestFirst()) as store:
+        store.add("A", ["Green tea"])
+        store.add("B", ["Any kind of tea"])
+        result = store.search("green tea")
+    assert texts(result) == ["Any kind of tea", "Green tea"]
+    assert [hit.entity.name for hit in result.entities] == ["B", "A"]
+    assert result.facts[0].score == pytest.approx(sum(result.facts[0].signals.values()))
+
+
+def test_the_real_model_by_name_and_from_a_folder(db, cli, run, tmp_path):
+    pytest.importorskip("fastembed")
+    from huggingface_hub import snapshot_download
+
+    def facts(query):
+        return [hit["fact"]["content"] for hit in cli("search", query)["facts"]]
+
+    cli("add", "Ann", "Owns a golden retriever", "Pays the rent monthly")
+    assert facts("dog breed") == []
+    assert cli("embed") == {"model": "Xenova/all-MiniLM-L6-v2", "added": 3, "total": 3}
+    assert facts("dog breed") == ["Owns a golden retriever"]
+    assert facts("quantum chromodynamics") == facts("Сколько весит кит?") == []
+
+    cached = snapshot_download(
+        "Xenova/all-MiniLM-L6-v2", allow_patterns="config.json", local_files_only=True
+    )
+    folder = shutil.copytree(cached, tmp_path / "model")
+    assert cli("embed", "--model", "model")["added"] == 3
+    shutil.rmtree(folder)
+    done = run("--db", db, "search", "retriever")
+    assert "Owns a golden retriever" in done.stdout
+    assert done.stderr.startswith("Only words were searched.")
+    cli("embed", "--off")
+    assert run("--db", db, "search", "retriever").stderr == ""
