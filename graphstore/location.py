@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphstore.errors import InvalidInput, quote
+from graphstore.formats import JSONL_FORMATS
 
 PROJECT_FOLDER = ".graphstore"
 DATABASE_FILE = "memory.db"
@@ -14,8 +15,6 @@ CORE_FILE = "core.md"
 
 _ORIGINAL_FILES = {"memfs": "~/.memory/memory.jsonl", "python-memory": "~/.claude/memory.jsonl"}
 """Where the servers that these tool sets replace keep their file when nothing is set."""
-
-_MIRROR_FORMATS = ("memfs", "server-memory", "python-memory")
 
 
 class Location(NamedTuple):
@@ -96,7 +95,7 @@ def _mirrored(file: Path, reason: str, tools: str | None, usual_format: str) -> 
     if real.parts[-2:] == (PROJECT_FOLDER, MIRROR_FILE) and _is_project(real.parents[1]):
         return in_project(real.parents[1], reason)
     database = _data_folder() / "mirrored" / f"{sha256(bytes(real)).hexdigest()[:24]}.db"
-    new_format = tools if tools in _MIRROR_FORMATS else usual_format
+    new_format = tools if tools in JSONL_FORMATS else usual_format
     return Location(database, reason, mirror=file, mirror_format=new_format)
 
 

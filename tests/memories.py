@@ -60,13 +60,14 @@ def everything(store):
     return [
         store.sql(query)
         for query in (
-            "SELECT name, type, definition, definition_source, key, aliases, json(extra) -> '$.rank',"
-            " extra ->> 'name' FROM entities ORDER BY name",
+            "SELECT name, type, definition, definition_source, key, aliases,"
+            " extra -> 'rank', extra ->> 'name' FROM entities ORDER BY name",
             f"""SELECT name, content, iif({described}, links.created_at, 0), note_id, title, kind,
             tags, confidence, source, transient, role, superseded_at, superseded_by, links.extra
             FROM links JOIN entities ON entities.id = entity_id
             JOIN observations ON observations.id = observation_id ORDER BY name, position""",
-            "SELECT source, type, target, note_id, retired_at, extra FROM relations ORDER BY 1, 2, 3",
+            "SELECT source, type, target, note_id, retired_at, extra FROM relations"
+            " ORDER BY 1, 2, 3",
             "SELECT name, content FROM documents",
             "SELECT body FROM foreign_records",
         )

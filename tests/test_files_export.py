@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import stat
 import subprocess
 
@@ -7,14 +8,26 @@ import pytest
 
 from graphstore import InvalidInput, StorageError, Store, UnknownEntity
 from graphstore.formats.atomic import replacing
+from tests.mcp_client import StdioServer
 from tests.memories import fill
-from tests.support import GRAPHSTORE, SAMPLES, stock_sql
+from tests.support import GRAPHSTORE, SAMPLES, contents, stock_sql, triples
 
 
 def test_the_commands_pipe_a_file_through_a_store(run, db):
     text = (SAMPLES / "memfs.jsonl").read_text(encoding="utf-8")
     assert "Imported 5 entities" in run("import", "-", "--db", db, input=text).stderr
     assert run("export", "--db", db).stdout == text + "\n"
+
+
+@pytest.mark.skipif(not shutil.which("mcp-server-memory"), reason="needs the official server")
+def test_the_official_server_reads_what_we_write(store, tmp_path, monkeypatch):
+    fill(store)
+    store.export(file := tmp_path / "memory.jsonl", format="server-memory")
+    monkeypatch.setenv("MEMORY_FILE_PATH", str(file))
+    with StdioServer(command=["mcp-server-memory"]) as server:
+        graph = server.data("read_graph")
+    assert {each["name"]: each["observations"] for each in graph["entities"]} == contents(store)
+    assert [(r["from"], r["relationType"], r["to"]) for r in graph["relations"]] == triples(store)
 
 
 def test_a_mistyped_path_makes_no_store(run, db):
@@ -61,7 +74,7 @@ def test_the_stores_own_files_are_refused(store, db, tmp_path):
 
 
 def test_mistakes_get_a_clear_error(store, tmp_path):
-    with pytest.raises(StorageError, match="Cannot write .*missing/out"):
+    with pytest.raises(StorageError, match=r"Cannot write .*missing/out"):
         store.export(tmp_path / "missing" / "out")
     with pytest.raises(InvalidInput, match="not a format"):
         store.export_text("xml")

@@ -237,10 +237,18 @@ def test_an_import_is_one_change_and_reports_progress(store):
 
 
 KEYS = st.sampled_from(
-    ["type", "name", "entityType", "observations", "observationIds", "id", "content", "createdAt", "from", "to", "relationType", "definition", "graphstore", "facts", "at", "text", "role", "noteId", "supersededAt", "extra", "item", "entities", "relations", "aliases", "key", "tags", "utc", "timezone", "entityName", "source"]
+    [
+        *("type", "name", "entityType", "observations", "observationIds", "id", "content"),
+        *("createdAt", "from", "to", "relationType", "definition", "graphstore", "facts", "at"),
+        *("text", "role", "noteId", "supersededAt", "extra", "item", "entities", "relations"),
+        *("aliases", "key", "tags", "utc", "timezone", "entityName", "source"),
+    ]
 )
 WORDS = st.sampled_from(
-    ["entity", "observation", "relation", "definition", "graphstore.document", "graphstore.retiredRelation", "a", "b", "2026-01-01", "0001-01-01T00:00+09:00"]
+    [
+        *("entity", "observation", "relation", "definition", "a", "b", "0001-01-01T00:00+09:00"),
+        *("graphstore.document", "graphstore.retiredRelation", "2026-01-01"),
+    ]
 )
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(0, 3) | st.integers() | st.floats() | WORDS | st.text(),

@@ -100,7 +100,7 @@ def test_bad_lines_are_reported_by_file_and_number(store, project):
 
 
 def test_another_folder_is_refused(store, tmp_path):
-    with pytest.raises(InvalidInput, match="no .memofs"):
+    with pytest.raises(InvalidInput, match=r"no \.memofs"):
         store.import_file(tmp_path)
 
 

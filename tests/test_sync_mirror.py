@@ -237,6 +237,25 @@ def test_a_file_that_cannot_be_written_fails_no_call_and_is_reported(db, tmp_pat
     assert knowledge((tmp_path / "in the way" / "memory.jsonl").read_text()) == {"A": []}
 
 
+def test_a_read_does_not_wait_out_a_long_write_to_merge_an_edit(store, db, file):
+    store.entities()
+    with Store(db) as other, other.transaction():
+        edit(file, "one", "uno")
+        assert contents(store)["A"] == ["one", "two"]
+        assert "write lock" in store.take_notices()[0]
+    assert contents(store)["A"] == ["uno", "two"]
+
+
+@pytest.mark.parametrize("field", ["observations", "definition"])
+def test_a_secret_typed_into_the_file_is_kept_with_a_warning(store, file, field):
+    store.entities()
+    token = "ghp_" + "a1" * 18
+    edit(file, jsonl(entity("B", "three")), jsonl(entity("B", "three") | {field: token}))
+    assert token in store.export_text()
+    said = " ".join(store.take_notices())
+    assert ("github_token" in said, token in said) == (True, False)
+
+
 def test_another_mirror_for_the_same_database_deletes_nothing(store, db, tmp_path):
     store.entities()
     store.close()

@@ -12,6 +12,7 @@ import time
 import pytest
 
 from graphstore import Store
+from tests.mcp_client import StdioServer
 from tests.memories import entity, jsonl, knowledge, records
 from tests.support import contents
 
@@ -61,6 +62,25 @@ def test_four_writers_and_an_editor_lose_nothing_unannounced(db, tmp_path, savin
     written = [f"{name} {number}" for name in "ABCD" for number in range(WRITES)]
     assert [name for name in written if name not in held and f'"{name}"' not in said] == []
     assert len(held) > WRITES
+
+
+def test_servers_that_share_a_file_write_it_at_the_end_of_input_and_on_sigterm(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MEMORY_FILE_PATH", str(file := tmp_path / "memory.jsonl"))
+    with (
+        StdioServer("--tools", "server-memory") as first,
+        StdioServer("--tools", "memfs") as second,
+    ):
+        first.data("create_entities", entities=[entity("A", "one"), entity("B")])
+        second.data("addObservation", observations=[{"entityName": "B", "contents": ["two"]}])
+        second.process.terminate()
+        second.process.wait()
+        assert knowledge(file.read_text()) == {"A": ["one"], "B": ["two"]}
+        file.write_text(jsonl(entity("B", "two")))
+        assert 'removed the entity \\"A' in json.dumps(first.data("read_graph"))
+        first.data("create_entities", entities=[entity("C")])
+    assert knowledge(file.read_text()) == {"B": ["two"], "C": []}
 
 
 def killed_at(step, action):

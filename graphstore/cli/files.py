@@ -10,10 +10,9 @@ from graphstore import Store
 from graphstore.cli.common import db_option, find_store, with_store
 from graphstore.cli.output import Reply, say
 from graphstore.errors import InvalidInput
+from graphstore.formats import FORMATS
 from graphstore.transfer import ImportReport
 from graphstore.wording import count
-
-_FORMATS = ("memfs", "server-memory", "python-memory", "markdown", "mermaid", "sqlite")
 
 
 @click.command("import")
@@ -68,7 +67,7 @@ def _summary(report: ImportReport) -> str:
 
 @click.command()
 @click.argument("file", default="-", type=click.Path(allow_dash=True))
-@click.option("--format", default="memfs", show_default=True, type=click.Choice(_FORMATS))
+@click.option("--format", default="memfs", show_default=True, type=click.Choice(FORMATS))
 @click.option("--around", metavar="NAME", help="For mermaid: draw this entity's neighbourhood.")
 @click.option("--depth", default=1, show_default=True, help="For --around: how many hops.")
 @db_option

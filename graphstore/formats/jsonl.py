@@ -16,8 +16,6 @@ from graphstore.formats.records import (
     RelationRecord,
 )
 
-FORMATS = ("memfs", "server-memory", "python-memory")
-
 _ENTITY_KEYS = {
     *("type", "name", "entityType", "definition", "definitionSource"),
     *("observationIds", "observations"),

@@ -1,13 +1,10 @@
-"""Telling what each JSON value is, in every shape that memory files are known to take."""
+"""Turning the JSON values of a memory file into records."""
 
-import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
-from graphstore import limits
-from graphstore.errors import InvalidInput, LimitExceeded
-from graphstore.formats import extension, fields, moments
+from graphstore.errors import InvalidInput
+from graphstore.formats import extension, fields, moments, shapes
 from graphstore.formats.records import (
     NO_DETAILS,
     PLAIN,
@@ -23,22 +20,8 @@ from graphstore.formats.records import (
     RelationRecord,
     Section,
 )
+from graphstore.formats.shapes import Object
 
-Object = dict[str, Any]
-
-_OTHER_SPELLINGS: dict[str, dict[str, tuple[str, ...]]] = {
-    "entity": {"name": ("entityName", "entity_name"), "entityType": ("entity_type", "type")},
-    "relation": {
-        "from": ("source", "from_entity"),
-        "to": ("target", "to_entity"),
-        "relationType": ("relation_type", "relation", "type"),
-    },
-    "observation": {"content": ("text",)},
-}
-_SIGNS_OF_AN_ENTITY = {"observations", "observationIds", "entityType", "entity_type"}
-_LISTS = {"entities": "entity", "observations": "observation", "relations": "relation"}
-_TEXT_KEYS = ("text", "content", "observation", "value")
-_TIME_KEYS = ("timestamp", "createdAt", "created_at")
 _ABSENT = object()
 
 
@@ -62,7 +45,9 @@ class Recogniser:
         for line, value in values:
             kind = value.get("type") if type(value) is dict else None
             usual = type(kind) is str and kind in readers
-            for member_kind, member in ((kind, value),) if usual else self._members(value):
+            for member_kind, member in (
+                ((kind, value),) if usual else shapes.members(self._findings, value)
+            ):
                 try:
                     if type(member) is not dict:
                         raise InvalidInput("A record must be a JSON object.")
@@ -84,50 +69,11 @@ class Recogniser:
             )
         return False
 
-    def _members(self, value: Any) -> Iterator[tuple[str | None, Any]]:
-        """The records in an array, a whole-graph document or a record with an odd `type`."""
-        for member in value if isinstance(value, list) else [value]:
-            if isinstance(member, dict) and _is_whole_graph(member):
-                self._findings.messy = True
-                for key, kind in _LISTS.items():
-                    for record in _listed(member.pop(key, None), kind):
-                        yield self._classified(record, kind)
-                if member:
-                    yield None, member
-            elif member != {}:
-                self._findings.messy |= member is not value
-                yield self._classified(member, None)
-
-    def _classified(self, value: Any, expected: str | None) -> tuple[str | None, Any]:
-        if not isinstance(value, dict):
-            return None, value
-        if value.get("type") in (extension.DOCUMENT, extension.RETIRED_RELATION):
-            return value["type"], value
-        key = "type" if "type" in value else "_type"
-        stated = str(value.get(key)).lower()
-        if stated in _OTHER_SPELLINGS and expected in (None, stated):
-            del value[key]
-            expected = stated
-        kind = expected or _guess(value)
-        if kind:
-            self._findings.messy = True
-            self._respell(value, kind)
-            if "type" in value:  # It means something else here, and is kept like any other key.
-                value[extension.KEY] = {"extra": {"type": value.pop("type")}}
-        return kind, value
-
-    def _respell(self, value: Object, kind: str) -> None:
-        for key, others in _OTHER_SPELLINGS[kind].items():
-            if key not in value:
-                self._findings.messy = True
-                if found := next((other for other in others if other in value), None):
-                    value[key] = value.pop(found)
-
     def _entity(self, value: Object) -> EntityRecord:
         self._section = Section.ENTITIES
         value.pop("type", None)
         if "name" not in value or "entityType" not in value:
-            self._respell(value, "entity")
+            shapes.respell(self._findings, value, "entity")
         name = fields.name("The entity's name", value.pop("name", None))
         entity_type = fields.optional_name("A type", value.pop("entityType", None)) or ""
         given = value.pop("definition", _ABSENT), value.pop("definitionSource", _ABSENT)
@@ -149,7 +95,7 @@ class Recogniser:
             for number in fields.as_list(value.pop("observationIds", None))
         ]
         if "observations" in value:
-            facts += self._inline(value.pop("observations"), 0)
+            facts += shapes.texts(self._findings, value.pop("observations"))
         key = aliases = created_at = extra = None
         if value:
             ours, extra = _ours_and_extra(value)
@@ -165,35 +111,13 @@ class Recogniser:
             details or NO_DETAILS,
         )
 
-    def _inline(self, value: Any, depth: int) -> Iterator[tuple[str, Details]]:
-        """The texts in `observations`, however a client has wrapped them."""
-        if depth > limits.JSON_DEPTH:
-            raise LimitExceeded(f"It is nested past the limit of {limits.JSON_DEPTH} levels.")
-        if isinstance(value, str) and value.startswith("["):
-            with suppress(ValueError, RecursionError):
-                value = _texts_in_json(value)
-        self._findings.messy |= depth > 0 or not isinstance(value, list)
-        for item in fields.as_list(value):
-            if type(item) is str:
-                yield fields.text("An observation", item), PLAIN
-            elif isinstance(item, list):
-                yield from self._inline(item, depth + 1)
-            elif isinstance(item, dict) and item.keys() == {"item"}:
-                yield from self._inline(item["item"], depth + 1)
-            else:
-                self._findings.messy = True
-                if isinstance(item, dict):
-                    yield _described_text(item)
-                elif item is not None:
-                    yield fields.text("An observation", item), PLAIN
-
     def _observation(self, value: Object) -> Record:
         if "id" not in value:  # Another program's idea of an observation.
             return self._foreign(value)
         self._section = Section.OBSERVATIONS
         value.pop("type", None)
         if "content" not in value:
-            self._respell(value, "observation")
+            shapes.respell(self._findings, value, "observation")
         number = fields.whole_number("An observation's id", value.pop("id"))
         content = fields.text("The observation's content", value.pop("content", None))
         given = value.pop("createdAt", _ABSENT), value.pop("updatedAt", _ABSENT)
@@ -210,7 +134,7 @@ class Recogniser:
         self._section = Section.RELATIONS
         retired = value.pop("type", None) == extension.RETIRED_RELATION
         if not ("from" in value and "to" in value and "relationType" in value):
-            self._respell(value, "relation")
+            shapes.respell(self._findings, value, "relation")
         source = fields.name('The relation\'s "from"', value.pop("from", None))
         target = fields.name('The relation\'s "to"', value.pop("to", None))
         relation_type = fields.name("The relation's type", value.pop("relationType", None))
@@ -227,59 +151,9 @@ class Recogniser:
         return ForeignRecord(fields.json_object(value) or "{}", self._section)
 
 
-def _is_whole_graph(value: Object) -> bool:
-    lists = (value.get("entities"), value.get("relations"))
-    return any(isinstance(each, list | dict) for each in lists) and not (
-        "type" in value or _guess(value)
-    )
-
-
-def _listed(records: Any, kind: str) -> list[Any]:
-    if kind == "entity" and isinstance(records, dict) and "name" not in records:
-        return [
-            {"name": name} | (each if isinstance(each, dict) else {"observations": each})
-            for name, each in records.items()
-        ]
-    return fields.as_list(records)
-
-
-def _guess(value: Object) -> str | None:
-    """What a record is, by its keys alone."""
-    keys = value.keys()
-    if "name" in keys and (keys & _SIGNS_OF_AN_ENTITY or keys <= {"name", "definition"}):
-        return "entity"
-    ends = ({"from", "to"}, {"source", "target"}, {"from_entity", "to_entity"})
-    if any(pair <= keys for pair in ends) and (
-        len(keys) == 3 or keys & {"relationType", "relation_type"}
-    ):
-        return "relation"
-    return None
-
-
 def _document(value: Object) -> DocumentRecord:
     name = fields.name("The document's name", value.get("name"))
     return DocumentRecord(name, fields.text("The document's content", value.get("content")))
-
-
-def _texts_in_json(written: str) -> Any:
-    texts = json.loads(written)
-    if not all(isinstance(text, str) for text in texts):
-        return written
-    "".join(texts).encode()  # A ValueError if one holds a lone surrogate.
-    return texts
-
-
-def _described_text(item: Object) -> tuple[str, Details]:
-    """An observation given as an object. One with no text in it is kept as its JSON."""
-    text_key = next((key for key in _TEXT_KEYS if isinstance(item.get(key), str)), None)
-    if not text_key:
-        return fields.json_object(item) or "{}", PLAIN
-    text = fields.text("An observation", item.pop(text_key))
-    for key in _TIME_KEYS:
-        if created_at := moments.read(item.get(key))[0]:
-            del item[key]
-            break
-    return text, Details(created_at, extra=fields.json_object(item))
 
 
 def _ours_and_extra(rest: Object) -> tuple[Object, str | None]:

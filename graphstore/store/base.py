@@ -125,9 +125,9 @@ class StoreBase:
     def _actor(self) -> str:
         return _acting_as.get() or self._default_actor
 
-    def _before_call(self) -> None:
+    def _before_call(self, *, writing: bool = False) -> None:
         if self._mirror and not self._database.in_use:
-            self._mirror.pull()
+            self._mirror.pull(before_write=writing)
 
     def _reading(self) -> AbstractContextManager[Connection]:
         self._before_call()
@@ -138,7 +138,7 @@ class StoreBase:
         """One logged write. `about` is the name or relation ends, and `storing` any new values."""
         check_name("A name", *about)
         self._check_write(storing)
-        self._before_call()
+        self._before_call(writing=True)
         outermost = self._database.open_change is None
         subject = "→".join(map(quote, about))
         with self._database.change(operation, self._actor, subject) as db:

@@ -5,9 +5,10 @@ from pathlib import Path
 from graphstore.database import Database
 from graphstore.errors import InvalidInput
 from graphstore.graph import documents
+from graphstore.secrets import find_secrets
 from graphstore.sync import disk, state
 from graphstore.sync.replacement import Replacement
-from graphstore.transfer.texts import keep_both, lost_lines
+from graphstore.transfer.texts import keep_both, lost_lines, warn_of_secrets
 from graphstore.validation import check_text
 
 
@@ -32,6 +33,7 @@ def take_in(database: Database, file: Path) -> None:
         new = keep_both(text, old, known.core_base)
         documents.write(db, documents.CORE, new)
         removed += lost_lines(old, new)
+        state.tell(db, warn_of_secrets(set(find_secrets(new)) - set(find_secrets(old))))
         state.update(db, core_base=text, core_signature=seen.signature)
 
 

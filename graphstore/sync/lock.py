@@ -11,12 +11,12 @@ from graphstore.database.pool import Patience
 
 
 @contextmanager
-def locked(database: Database) -> Iterator[None]:
+def locked(database: Database, seconds: float) -> Iterator[None]:
     """The lock is SQLite's own on an empty file: portable, and released by a kill."""
     path = f"{database.path}-lock"
     try:
         with closing(apsw.Connection(path)) as lock:
-            lock.set_busy_handler(Patience(database.timeout))
+            lock.set_busy_handler(Patience(seconds))
             lock.pragma("journal_mode", "memory")
             lock.execute("BEGIN IMMEDIATE")
             yield

@@ -12,10 +12,11 @@ from graphstore.database import Connection, scalar, to_json
 from graphstore.errors import quote
 from graphstore.formats.records import PLAIN, EntityRecord, Held, Record
 from graphstore.graph import documents, entities, facts
+from graphstore.secrets import find_secrets
 from graphstore.sync import merging_facts
 from graphstore.sync.versions import FIELDS, Version
 from graphstore.transfer.loading import load
-from graphstore.transfer.texts import keep_both, lost_lines
+from graphstore.transfer.texts import keep_both, lost_lines, warn_of_secrets
 
 _TRIPLE = "(source, type, target) = (?, ?, ?)"
 
@@ -41,6 +42,7 @@ def merge(db: Connection, base: Version, theirs: Version, *, deleting: bool = Tr
         merging_facts.update(db, *each)
     merger.update_relations(extracted)
     merger.update_documents(deleting=deleting)
+    warnings += warn_of_secrets(merger.secrets)
     if deleting:
         merger.remove_observations()
     return Outcome(merger.removed, theirs.findings.warnings + warnings)
@@ -56,6 +58,7 @@ class _Merger:
         self._base = base
         self._theirs = theirs
         self.removed: list[str] = []
+        self.secrets: set[str] = set()
         self.changed = [name for name in theirs.entities if self._differs(name)]
 
     def _differs(self, name: str) -> bool:
@@ -128,6 +131,7 @@ class _Merger:
         if field == "key":
             self._db.execute("UPDATE entities SET key = NULL WHERE key = ?", (new,))
         self._db.execute(f"UPDATE entities SET {field} = ? WHERE name = ?", (new, name))
+        self.secrets.update(find_secrets(new or ""))
         if ours and disputed and field == "definition":
             facts.add(self._db, name, [ours])
         elif ours:
@@ -205,3 +209,4 @@ class _Merger:
             new = keep_both(theirs.get(name, ""), old, base.get(name, ""))
             documents.write(self._db, name, new)
             self.removed += lost_lines(old, new)
+            self.secrets.update(find_secrets(new) if new != old else ())

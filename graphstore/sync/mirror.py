@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 _DELAY_SECONDS = 0.7
 """Writes this close together share one rewrite of the file."""
 
-_NOTICE_PATIENCE_SECONDS = 1
+_READER_PATIENCE_SECONDS = 0.5
+"""Longer than a queue of ordinary writes takes, so that only a long one is not waited for."""
 
 
 class Mirror:
@@ -35,20 +36,20 @@ class Mirror:
         self._closed = False
         database.refuse_own_file(self._file)
 
-    def pull(self) -> None:
+    def pull(self, *, before_write: bool) -> None:
         """Merge outside edits, and see to it that changes made past the mirror reach it."""
         with self._surviving("read"):
             known = state.read(self._database)
             if not self._is_unchanged(known):
-                with self._syncing() as sync:
+                with self._syncing(patient=before_write) as sync:
                     sync.take_in()
                 known = state.read(self._database)
             if known.wants_writing:
                 self.changed()
+            else:  # Perhaps another process has succeeded where we failed.
+                self._failures.pop("written", None)
 
     def changed(self) -> None:
-        if self._timer and self._timer.is_alive():
-            return
         # Not a daemon, so that a program that never closes its store still writes the file.
         with self._scheduling, suppress(RuntimeError):  # Python is shutting down.
             if not self._closed and not (self._timer and self._timer.is_alive()):
@@ -68,9 +69,9 @@ class Mirror:
             if self._closed:
                 return
             self._closed = True
-        if self._timer:
-            self._timer.cancel()
-            self._timer.join()
+        if timer := self._timer:
+            timer.cancel()
+            timer.join()
         self._flush_unattended()
 
     def take_notices(self) -> list[str]:
@@ -78,12 +79,8 @@ class Mirror:
         known = state.read(self._database)
         notices = []
         if known.has_notices and not self._database.in_use:
-            with (
-                suppress(StorageError),  # Behind a long write, they wait for a later result.
-                self._database.connection() as db,
-                self._database.waiting(db, _NOTICE_PATIENCE_SECONDS),
-                self._database.write(),
-            ):
+            # Behind a long write, they wait for a later result.
+            with suppress(StorageError), self._waiting(patient=False), self._database.write() as db:
                 notices = state.take_notices(db)
         return notices + self._troubles(known)
 
@@ -129,12 +126,19 @@ class Mirror:
             logging.getLogger(__name__).warning("%s", failure)
 
     @contextmanager
-    def _syncing(self) -> Iterator["Sync"]:
+    def _syncing(self, *, patient: bool = True) -> Iterator["Sync"]:
         from graphstore.sync.lock import locked
         from graphstore.sync.syncing import Sync
 
-        with locked(self._database):
+        with self._waiting(patient=patient) as seconds, locked(self._database, seconds):
             yield Sync(self._database, self._file, self._location)
+
+    @contextmanager
+    def _waiting(self, *, patient: bool) -> Iterator[float]:
+        timeout = self._database.timeout
+        seconds = timeout if patient else min(timeout, _READER_PATIENCE_SECONDS)
+        with self._database.connection() as db, self._database.waiting(db, seconds):
+            yield seconds
 
     @contextmanager
     def _surviving(self, participle: str) -> Iterator[None]:

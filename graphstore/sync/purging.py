@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 
+from graphstore.database import Database
 from graphstore.errors import GraphstoreError
 from graphstore.formats.atomic import drafts, replacing
 from graphstore.sync import disk, state
@@ -17,8 +19,8 @@ def purge(sync: Sync, scrub: Scrub) -> list[str]:
     mirrored = [file for file in (sync.file, sync.location.core_file) if file]
     try:
         sync.write(always=True)
-        written = state.read(sync.database).condition == "clean"
-        written &= not state.read(sync.database).wants_writing
+        known = state.read(sync.database)
+        written = known.condition == "clean" and not known.wants_writing
     except (OSError, GraphstoreError):
         written = False
     kept = [each for file in mirrored for each in (*disk.copies(file), *drafts(file))]
@@ -30,16 +32,28 @@ def purge(sync: Sync, scrub: Scrub) -> list[str]:
                     stream.write(scrubbed)
         except (OSError, GraphstoreError):
             out_of_reach.append(f"{file}, which cannot be rewritten")
-    known = state.read(sync.database)
-    with sync.database.write() as db:
+    _scrub_bookkeeping(sync.database, scrub, with_base=not written)
+    return out_of_reach
+
+
+def purge_without_mirror(database: Database, scrub: Scrub) -> list[str]:
+    """For a store that has a mirror, but was opened without it, as by its database's path."""
+    if not (path := state.read(database).path):
+        return []
+    _scrub_bookkeeping(database, scrub, with_base=True)
+    return [f"the mirror {Path(path).name} and its copies: purge again with the mirror on"]
+
+
+def _scrub_bookkeeping(database: Database, scrub: Scrub, *, with_base: bool) -> None:
+    with database.write() as db:
+        known = state.read(database)
         state.tell(db, map(scrub, state.take_notices(db)))
         state.update(db, trouble=known.trouble and scrub(known.trouble))
-        if not written:
+        if with_base:
             state.update(db, core_base=scrub(known.core_base))
             for key in (known.base, known.pending):
-                clean = _scrubbed(state.text(sync.database, key), scrub)
+                clean = _scrubbed(state.text(database, key), scrub)
                 db.execute("UPDATE mirror_texts SET content = ? WHERE id = ?", (clean, key))
-    return out_of_reach
 
 
 def _scrubbed(content: bytes, scrub: Scrub) -> bytes:

@@ -6,11 +6,9 @@ from typing import BinaryIO
 
 from graphstore.database import Connection
 from graphstore.errors import InvalidInput, quote
-from graphstore.formats import jsonl
+from graphstore.formats import FORMATS, jsonl
 from graphstore.graph import relations, traversal
 from graphstore.transfer.dumping import dump
-
-FORMATS = (*jsonl.FORMATS, "markdown", "mermaid", "sqlite")
 
 _LINES_PER_WRITE = 1_000
 

@@ -1,6 +1,9 @@
 """The staged facts become links, once their entities and observations are in the store."""
 
-from graphstore.database import Connection
+from collections import Counter
+from typing import Any
+
+from graphstore.database import Connection, to_json
 from graphstore.naming import new_note_id
 from graphstore.wording import count
 
@@ -25,6 +28,7 @@ def add_links(db: Connection, last_entity: int, undated: str | None) -> int:
     """`last_entity` is the highest id from before the load: later entities hold nothing yet."""
     if last_entity:
         _meet_known_notes(db)
+        _drop_known_turns(db)
     _free_note_ids(db)
     if last_entity:
         _describe_plain_facts(db)
@@ -41,10 +45,9 @@ def add_links(db: Connection, last_entity: int, undated: str | None) -> int:
                note_id, title, kind, tags, confidence, source, coalesce(transient, 0), role,
                superseded_at, superseded_by, details.extra
         FROM {_STAGED_FACTS}
-        WHERE observation IS NOT NULL AND (entities.id > :last_entity OR coalesce(repeat, 0) >= (
-            SELECT count(*) FROM {_LINKS_WITH_THE_TEXT} AND entity_id = entities.id AND (
-                details.role IS NULL OR links.role = details.role
-                AND (details.created_at IS NULL OR links.created_at = details.created_at))))
+        WHERE observation IS NOT NULL AND (
+            entities.id > :last_entity OR details.role IS NOT NULL
+            OR NOT EXISTS (SELECT 1 FROM {_LINKS_WITH_THE_TEXT} AND entity_id = entities.id))
         GROUP BY entities.id, observation,
                  iif(role IS NULL, NULL, json_array(role, details.created_at, repeat))
         ORDER BY min(staged_links.rowid)
@@ -70,8 +73,34 @@ def _meet_known_notes(db: Connection) -> None:
             WHERE note_id = ?1 AND superseded_at IS NULL AND ?2 IS NOT NULL""",
             note,
         )
-        db.execute("DELETE FROM staged_links WHERE rowid = ?", (link,))
-        db.execute("DELETE FROM staged_details WHERE link = ?", (link,))
+        _drop(db, link)
+
+
+def _drop_known_turns(db: Connection) -> None:
+    """Turns repeat, so the third of its kind is new only if the store has fewer than three."""
+    staged: list[Any] = db.execute(
+        f"""
+        SELECT link, repeat, entities.id, role, details.created_at,
+               (SELECT content FROM observations WHERE id = {_OBSERVATION})
+        FROM {_STAGED_FACTS} WHERE role IS NOT NULL
+        """
+    ).fetchall()
+    stored = Counter(
+        db.execute(
+            """SELECT entity_id, role, links.created_at, content
+            FROM links CROSS JOIN observations ON observations.id = observation_id
+            WHERE entity_id IN (SELECT value FROM json_each(?)) AND role IS NOT NULL""",
+            (to_json(list({turn[2] for turn in staged})),),
+        )
+    )
+    for turn in staged:
+        if turn[1] < stored[turn[2:]]:
+            _drop(db, turn[0])
+
+
+def _drop(db: Connection, link: Any) -> None:
+    db.execute("DELETE FROM staged_links WHERE rowid = ?", (link,))
+    db.execute("DELETE FROM staged_details WHERE link = ?", (link,))
 
 
 def _free_note_ids(db: Connection) -> None:
@@ -94,13 +123,14 @@ def _describe_plain_facts(db: Connection) -> None:
     """A text that the entity holds as a plain fact becomes the note that the file says it is."""
     db.execute(
         f"""
+        WITH note AS MATERIALIZED (
+            SELECT details.*, (SELECT links.id FROM {_LINKS_WITH_THE_TEXT}
+                               AND entity_id = entities.id AND links.role IS NULL) AS held_as
+            FROM {_STAGED_FACTS} WHERE details.note_id IS NOT NULL)
         UPDATE links SET (note_id, title, kind, tags, confidence, source, extra) = (
             note.note_id, note.title, note.kind, note.tags, note.confidence, note.source,
             coalesce(links.extra, note.extra))
-        FROM (SELECT details.*, (SELECT links.id FROM {_LINKS_WITH_THE_TEXT}
-                                 AND entity_id = entities.id AND links.role IS NULL) AS held_as
-              FROM {_STAGED_FACTS} WHERE details.note_id IS NOT NULL) AS note
-        WHERE links.id = held_as AND links.note_id IS NULL
+        FROM note WHERE links.id = held_as AND +links.note_id IS NULL
         """
     )
 

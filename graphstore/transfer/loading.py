@@ -14,7 +14,7 @@ from graphstore.formats.records import Record
 from graphstore.graph import documents
 from graphstore.transfer import linking, old_definitions
 from graphstore.transfer.staging import Staged, staged
-from graphstore.transfer.texts import keep_both
+from graphstore.transfer.texts import keep_both, warn_of_secrets
 from graphstore.wording import count
 
 _FILLED_IN = ("type", "definition", "definition_source", "key", "aliases", "extra")
@@ -49,13 +49,7 @@ def load(db: Connection, records: Iterable[Record], *, undated: str | None = Non
             "other records": _add_foreign(db),
         }
         found = _found(db, stage)
-    left_out = bool(warnings)
-    if stage.secrets:
-        warnings.append(
-            f"Kept what looks like {count(stage.secrets.total(), 'secret')} "
-            f"({', '.join(sorted(stage.secrets))}); `graphstore doctor` says where."
-        )
-    return Loaded(found, added, warnings, left_out)
+    return Loaded(found, added, warnings + warn_of_secrets(stage.secrets), bool(warnings))
 
 
 def _found(db: Connection, stage: Staged) -> dict[str, int]:

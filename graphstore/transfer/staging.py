@@ -35,6 +35,7 @@ _TABLES = {
 }
 _BATCH = 2_000
 _ROWS_PER_STATEMENT = 100
+_TEXTS_PER_SCAN = 8
 
 
 class Staged:
@@ -43,8 +44,8 @@ class Staged:
     def __init__(self) -> None:
         self.rows: Counter[str] = Counter()
         self.documents: list[DocumentRecord] = []
-        self.secrets: Counter[str] = Counter()
-        """How many texts break each rule."""
+        self.secrets: set[str] = set()
+        """The rules that some text breaks."""
 
     def take(self, db: Connection, records: Iterable[Record]) -> None:
         records = iter(records)
@@ -86,10 +87,12 @@ class Staged:
             self._look_for_secrets(values)
 
     def _look_for_secrets(self, values: Iterable[Any]) -> None:
-        # No rule matches so few characters, and skipping them spares most names and types.
-        for text in {value for value in values if type(value) is str and len(value) > 12}:
-            if rules := find_secrets(text):
-                self.secrets.update(rules)
+        # No rule matches 12 characters or fewer, and none reaches across the separator.
+        texts = list({value for value in values if type(value) is str and len(value) > 12})
+        for start in range(0, len(texts), _TEXTS_PER_SCAN):
+            self.secrets.update(
+                find_secrets('\n""\n.\n'.join(texts[start : start + _TEXTS_PER_SCAN]))
+            )
 
 
 @contextmanager

@@ -1,4 +1,6 @@
-"""Two versions of a document, made one."""
+"""Texts that come from outside: merging two versions, and what to tell the user about them."""
+
+from collections.abc import Collection
 
 from graphstore.errors import quote
 
@@ -17,3 +19,13 @@ def lost_lines(old: str, new: str) -> list[str]:
     kept = set(new.splitlines())
     lost = [line for line in old.splitlines() if line.strip() and line not in kept]
     return [f"the line {quote(line)}" for line in lost]
+
+
+def warn_of_secrets(rules: Collection[str]) -> list[str]:
+    """A file is the user's own data, so it is kept whatever it holds."""
+    if not rules:
+        return []
+    return [
+        f"Kept text that looks like a secret ({', '.join(sorted(rules))}); "
+        "`graphstore doctor` says where, and `graphstore purge` erases it."
+    ]
