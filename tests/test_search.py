@@ -184,7 +184,7 @@ def test_limits_cap_entities_and_the_facts_of_each(store):
 
 def test_a_relation_type_lifts_its_ends(team):
     team.add("Carol", ["Manages her time"])
-    assert names(team.search("who manages billing"))[:2] == ["billing_service", "Alice"]
+    assert names(team.search("who manages billing")) == ["Alice", "billing_service", "Carol"]
     assert set(names(team.search("admires"))) == {"Bob", "Simmel"}
     team.unrelate("Bob", "admires", "Simmel")
     assert names(team.search("admires")) == []
@@ -246,6 +246,8 @@ def test_time_filters_and_steers(store, db):
 def test_a_date_in_the_text_counts_as_its_time(store):
     store.add("a", ["Outage on 2023-05-08"])
     store.add("b", ["Outage on 2023-06-08"])
+    store.add("c", [f"Due on {date.today()}"])
+    assert names(store.search(str(date.today()))) == ["c"]
     assert [names(store.search(f"outage in {m} 2023"))[0] for m in ("May", "June")] == ["a", "b"]
 
 

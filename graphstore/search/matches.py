@@ -39,7 +39,7 @@ class Matches:
         spent = 0
         for size, index in sorted((c.row_count, i) for i, c in enumerate(query.concepts)):
             if size <= max(budget - spent, budget // 20):
-                spent += size
+                spent += 0 if query.concepts[index].is_time else size
                 rare.append(index)
             else:
                 self.common.append(index)

@@ -25,7 +25,7 @@ _RELATIVE = (
     r"\b(?:(today|yesterday)|(this|last|past) (?:(\d{1,3}) )?(day|week|month|year)s?"
     r"|(\d{1,3}|an?) (day|week|month|year)s? ago)\b"
 )
-_LATEST = r"\b(?:most recent(?:ly)?|recent(?:ly)?|latest|newest|last)\b"
+_LATEST = r"\b(?:most recent(?:ly)?|recent|latest|newest|last)\b"
 _TIME_WORD = (
     rf"\b(?:{_YEAR}|\d:\d\d|ago|last|next|recently|tonight|tomorrow|(?:week|month|year)s?|weekend"
     r"|(?:yester|to|mon|tues|wednes|thurs|fri|satur|sun)days?)\b"

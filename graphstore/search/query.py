@@ -125,6 +125,10 @@ class Query:
         others = [self._terms[c.word] for c in self.plain_concepts if not c.is_time]
         return bool(self.when.latest or self.when.period) and languages.EVENTS.issuperset(others)
 
+    @property
+    def is_name_or_date(self) -> bool:
+        return bool(self.name or periods.stated_in(self.text))
+
     def mentions(self, name: str) -> bool:
         """Whether all of a name stands in the query, in any spelling style."""
         return words.run_together(name) in self._run_together

@@ -39,7 +39,7 @@ def lifts(db: Connection, matches: Matches, leaders: list[int], limit: int) -> d
             for end in _ends_at(db, given | {"anchor": anchor}):
                 worth[end] = value(row) + (value(rows.NAME + anchor, row) if end != anchor else 0)
         if not worth:
-            sql = f"{_ENDS} FROM relations WHERE {_TYPE} ORDER BY id DESC LIMIT :limit / 2"
+            sql = f"{_ENDS} FROM relations WHERE {_TYPE} ORDER BY id DESC LIMIT (:limit + 1) / 2"
             worth = dict.fromkeys(_existing(db.execute(sql, given)), value(row))
         lifted |= {end: max(amount, lifted.get(end, 0)) for end, amount in worth.items()}
     return lifted

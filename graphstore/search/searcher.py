@@ -78,7 +78,8 @@ class Searcher:
             meaning, notices = self.semantics.ask(query) if by_meaning else (None, [])
             ranking = Ranking(db, query, filters, cut.limit, cut.facts_per_entity, meaning)
             result = hits.ranked(db, ranking, filters, cut)
-            if query.asks_only_when and not query.name:
+            # A date is looked for in the text first, and "yesterday" only in what was written then.
+            if query.asks_only_when and not (result.entities and query.is_name_or_date):
                 written_then = hits.listed(db, filters.within(query.when.period), cut)
                 result = written_then if written_then.entities else result
         if meaning and meaning.fresh:
