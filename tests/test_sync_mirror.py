@@ -53,6 +53,13 @@ def test_a_file_is_untouched_by_reads_and_keeps_its_format_link_and_mode(db, tmp
     assert (link.is_symlink(), stat.S_IMODE(real.stat().st_mode), copies(real)) == (True, 0o640, [])
 
 
+def test_a_change_that_the_file_does_not_show_leaves_it_untouched(store, file):
+    before = file.stat()
+    store.snapshot()
+    store.flush()
+    assert (file.stat().st_ino, file.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+
+
 def test_a_write_reaches_the_file_by_itself(store, file):
     store.observe("B", "four")
     deadline = time.monotonic() + 30

@@ -7,7 +7,7 @@ from graphstore.errors import InvalidInput
 from graphstore.graph import documents
 from graphstore.secrets import find_secrets
 from graphstore.sync import disk, state
-from graphstore.sync.replacement import Replacement
+from graphstore.sync.replacement import replace
 from graphstore.transfer.texts import keep_both, lost_lines, warn_of_secrets
 from graphstore.validation import check_text
 
@@ -41,10 +41,9 @@ def write(database: Database, file: Path, text: str) -> None:
     known = state.read(database)
     if text == ("" if known.core_signature == disk.MISSING else known.core_base):
         return
-    replacement = Replacement(file, known.core_signature)
-    signature = replacement.write(text.encode(), lambda _: None)
+    signature, late_save = replace(file, known.core_signature, lambda f: f.write(text.encode()))
     state.record(database, core_signature=signature, core_base=text)
-    if late_save := replacement.late_save():
+    if late_save:
         with database.write() as db:
             copy = disk.keep_copy(file, late_save)
             state.tell(db, [f"A save of {file.name} crossed with ours, and was kept as {copy}."])

@@ -1,5 +1,6 @@
 """What an outside save of the mirror means for the store."""
 
+import io
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,10 +38,9 @@ def merge_file(database: Database, file: Path, seen: disk.Seen, location: Locati
         _note(db, file, seen, new.findings, is_base=not new.is_empty)
 
 
-def merge_overtaken(
-    database: Database, file: Path, base: bytes, content: bytes, location: Location
-) -> None:
+def merge_overtaken(database: Database, file: Path, content: bytes, location: Location) -> None:
     """Merge a save that went to the old file in the moment that ours replaced it."""
+    base = state.text(database, state.read(database).base)
     with state.taking_in(database, file) as (db, removed):
         is_whole = False
         with suppress(InvalidInput), database.write():
@@ -49,7 +49,6 @@ def merge_overtaken(
             is_whole = not new.findings.problems
         if not is_whole:
             state.tell(db, [f"An unreadable save was kept as {disk.keep_copy(file, content)}."])
-        state.update(db, base_change=0)
 
 
 def _compared(
@@ -89,7 +88,7 @@ def _note(
             f"on its account, and a copy is kept before it is rewritten. {findings.problems[0]}"
         )
     elif is_base:
-        state.update(db, base=state.keep_text(db, seen.content))
+        state.update(db, base=state.keep_text(db, io.BytesIO(seen.content)))
     if findings.format:
         state.update(db, format=findings.format)
     state.update(db, signature=seen.signature, condition=condition, trouble=trouble)

@@ -5,8 +5,9 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from filecmp import cmp
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from graphstore.formats.atomic import replacing
 from graphstore.sync import disk
@@ -19,54 +20,68 @@ class EditedMeanwhile(Exception):
     """The file changed after it was merged, so it must be merged again before it is replaced."""
 
 
-class Replacement:
-    """`expected` is the signature that the file had when it was last merged."""
+class Replaced(NamedTuple):
+    signature: str | None
+    """Of the new file, or None if somebody has already changed it again."""
+    late_save: bytes | None
+    """What the old file held, if it was saved after the last check."""
 
-    def __init__(self, path: Path, expected: str | None) -> None:
-        self._path = path
-        self._expected = expected or disk.MISSING
-        self._displaced: BinaryIO | None = None
 
-    def write(self, content: bytes, announce: Callable[[bool], None]) -> str | None:
-        """Returns the new signature, or None if somebody has already changed the file again.
+def replace(
+    path: Path,
+    expected: str | None,
+    write: Callable[[BinaryIO], object],
+    announce: Callable[[Path | None], None] = lambda _: None,
+) -> Replaced:
+    """`expected` is the signature that the file had when it was last merged.
 
-        `announce(True)` comes just before the rename, and `announce(False)` if that is called off.
-        """
+    `announce` gets the finished draft just before the rename, and None if that is called off.
+    """
+    displaced: BinaryIO | None = None
+    ours = expected = expected or disk.MISSING
 
-        def rename(draft: Path, target: Path) -> None:
-            announce(True)
-            if disk.signature(target) != self._expected:
-                announce(False)
-                raise EditedMeanwhile
-            self._rename(draft, target)
+    def rename(draft: Path, target: Path) -> None:
+        nonlocal displaced, ours
+        announce(draft)
+        is_needed = not (expected and target.exists() and cmp(draft, target, shallow=False))
+        # Dated back, so that any edit from now on shows, however coarse the clock.
+        os.utime(draft, (earlier := time.time() - 2 * disk.TICK_SECONDS, earlier))
+        drafted = disk.signature(draft)
+        if disk.signature(target) != expected:
+            announce(None)
+            raise EditedMeanwhile
+        if is_needed:
+            displaced, ours = _displace(draft, target), drafted
 
-        with replacing(self._path, rename=rename) as file:
-            file.write(content)
-            file.flush()
-            if os.utime in os.supports_fd:  # Dated back, so that a reader need not wait a tick.
-                os.utime(file.fileno(), (earlier := time.time() - 2 * disk.TICK_SECONDS, earlier))
-        seen = disk.read(self._path)
-        return seen.signature if seen.content == content else None
+    with replacing(path, rename=rename) as file:
+        write(file)
+    now = disk.signature(path)
+    return Replaced(now if _is_same(now, ours) else None, _late_save(displaced, expected))
 
-    def late_save(self) -> bytes | None:
-        """What the displaced file holds, if it was saved after the last check."""
-        if not self._displaced:
+
+def _is_same(first: str, second: str) -> bool:
+    return first.split()[:-1] == second.split()[:-1]  # A rename changes the last part.
+
+
+def _displace(draft: Path, target: Path) -> BinaryIO | None:
+    if _exchange(draft, target):
+        return draft.open("rb")
+    displaced = None
+    if os.name == "posix":  # Windows cannot replace a file that is open.
+        with suppress(FileNotFoundError):
+            displaced = target.open("rb")
+    draft.replace(target)
+    return displaced
+
+
+def _late_save(displaced: BinaryIO | None, expected: str) -> bytes | None:
+    if not displaced:
+        return None
+    with displaced:
+        if _is_same(disk.signature_of(os.fstat(displaced.fileno())), expected):
             return None
-        with self._displaced as file:
-            now = disk.signature_of(os.fstat(file.fileno()))
-            if now.split()[:-1] == self._expected.split()[:-1]:  # A rename changes the last part.
-                return None
-            time.sleep(disk.EMPTY_SECONDS)
-            return file.read()
-
-    def _rename(self, draft: Path, target: Path) -> None:
-        if _exchange(draft, target):
-            self._displaced = draft.open("rb")
-            return
-        if os.name == "posix":  # Windows cannot replace a file that is open.
-            with suppress(FileNotFoundError):
-                self._displaced = target.open("rb")
-        draft.replace(target)
+        time.sleep(disk.EMPTY_SECONDS)
+        return displaced.read()
 
 
 def _exchange(first: Path, second: Path) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from graphstore.database import Connection, Database, scalar
 from graphstore.errors import quote
@@ -12,6 +12,7 @@ from graphstore.validation import without_surrogates
 ACTOR = "mirror"
 
 _REMOVALS_NAMED = 50
+_CHUNK_BYTES = 1024**2
 
 
 class State(NamedTuple):
@@ -59,9 +60,13 @@ def record(database: Database, **values: Any) -> None:
         update(db, **values)
 
 
-def keep_text(db: Connection, content: bytes) -> int:
+def keep_text(db: Connection, file: BinaryIO) -> int:
     """The next `update` must name it as the base or as pending, or it is dropped."""
-    db.execute("INSERT INTO mirror_texts (content) VALUES (?)", (content,))
+    db.execute("INSERT INTO mirror_texts (content) VALUES (zeroblob(?))", (file.seek(0, 2),))
+    file.seek(0)
+    with db.blob_open("main", "mirror_texts", "content", db.last_insert_rowid(), True) as blob:
+        while chunk := file.read(_CHUNK_BYTES):
+            blob.write(chunk)
     return db.last_insert_rowid()
 
 

@@ -1,15 +1,17 @@
 """The steps of a sync, in an order that a kill can cut anywhere. The caller holds the lock."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
-from graphstore.database import Connection, Database, scalar
+from graphstore.database import Database, scalar
 from graphstore.formats import atomic
 from graphstore.graph import documents
 from graphstore.location import Location
 from graphstore.sync import core_file, disk, state
-from graphstore.sync.replacement import EditedMeanwhile, Replacement
-from graphstore.transfer.exporting import as_jsonl
+from graphstore.sync.replacement import EditedMeanwhile, replace
+from graphstore.transfer.exporting import as_jsonl, write_lines
 from graphstore.validation import without_surrogates
 
 _ATTEMPTS = 10
@@ -79,31 +81,37 @@ class Sync:
             return real
 
     def _write_once(self, known: state.State) -> None:
-        with self.database.read() as db:
-            change = scalar(db, "SELECT max(id) FROM changes")
-            content = self._render(db, known)
-            core = documents.read(db, documents.CORE)
-        if self.location.core_file:
-            core_file.write(self.database, self.location.core_file, core)
-        base = state.text(self.database, known.base)
-        if content == base and known.signature and disk.read(self.file).content == base:
-            state.record(self.database, base_change=change)
-            return
+        """The text is pending before the rename, and becomes the base after it."""
+        core = self.location.core_file
+        change = known.newest_change
+
+        def render(file: BinaryIO) -> None:
+            nonlocal change
+            # A project's core memory is in core.md alone, so that git has one place to merge it.
+            format = known.format or self.location.mirror_format
+            with self.database.read() as db:
+                change = scalar(db, "SELECT max(id) FROM changes")
+                core_text = documents.read(db, documents.CORE)
+                write_lines(file, as_jsonl(db, format, documents.CORE if core else None))
+            if core:
+                core_file.write(self.database, core, core_text)
+
+        def announce(draft: Path | None) -> None:
+            with self.database.write() as db, draft.open("rb") if draft else nullcontext() as file:
+                state.update(db, pending=file and state.keep_text(db, file), pending_change=change)
+
         self._keep_copy(known)
         Path(os.path.realpath(self.file)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for draft in atomic.drafts(self.file):
             draft.unlink()
-        late_edit = self._replace(content, change, known)
-        if late_edit is not None:
+        signature, late_save = replace(self.file, known.signature, render, announce)
+        if late_save:
             from graphstore.sync.incoming import merge_overtaken
 
-            merge_overtaken(self.database, self.file, base, late_edit, self.location)
+            merge_overtaken(self.database, self.file, late_save, self.location)
+        self._promote(signature)
+        if late_save:
             raise EditedMeanwhile
-
-    def _render(self, db: Connection, known: state.State) -> bytes:
-        """A project's core memory is in core.md alone, so that git has one place to merge it."""
-        without = documents.CORE if self.location.core_file else None
-        return "".join(as_jsonl(db, known.format or self.location.mirror_format, without)).encode()
 
     def _keep_copy(self, known: state.State) -> None:
         if known.condition == "damaged" or (
@@ -112,18 +120,6 @@ class Sync:
             copy = disk.keep_copy(self.file, disk.read(self.file).content)
             with self.database.write() as db:
                 state.tell(db, [f"Before rewriting {self.file.name}, a copy was kept as {copy}."])
-
-    def _replace(self, content: bytes, change: int, known: state.State) -> bytes | None:
-        """The text is pending before the rename, and the base after it. Returns a late save."""
-
-        def announce(going_ahead: bool) -> None:
-            with self.database.write() as db:
-                pending = state.keep_text(db, content) if going_ahead else None
-                state.update(db, pending=pending, pending_change=change)
-
-        replacement = Replacement(self.file, known.signature)
-        self._promote(replacement.write(content, announce))
-        return replacement.late_save()
 
     def _promote(self, signature: str | None) -> None:
         with self.database.write() as db:

@@ -34,6 +34,10 @@ def write(db: Connection, file: BinaryIO, format: str, around: str | None, depth
         lines = _drawing(db, around, depth)
     else:
         lines = as_jsonl(db, format)
+    write_lines(file, lines)
+
+
+def write_lines(file: BinaryIO, lines: Iterator[str]) -> None:
     while text := "".join(islice(lines, _LINES_PER_WRITE)):
         file.write(text.encode())
 
