@@ -70,6 +70,7 @@ LANGUAGES = [
     ("来週の会議は東京で開かれます", "会議はどこですか"),
     ("민수는 서울에서 태어났습니다", "서울은 누구의 고향"),
     ("สมชายชอบดื่มชาเขียวทุกเช้า", "ใครชอบชาเขียว"),
+    ("เราปลูกงาในสวน", "งา"),
     ("تقع المَكْتَبَةُ بالقرب من الجامعة", "أين مكتبة جامعتنا؟"),
     ("سافرت ليلى بقطار سريع", "القطار"),
     ("लड़कों ने किताबें पढ़ीं", "किताब किस लडके ने"),
@@ -95,6 +96,8 @@ def test_tones_tell_vietnamese_words_apart(store):
     store.add("a", ["con má"])
     store.add("b", ["con mã"])
     assert [names(store.search(query))[0] for query in ("má", "mã")] == ["a", "b"]
+    store.add("c", ["thành phố"])
+    assert names(store.search("thân thể")) == []
 
 
 def test_only_the_facts_that_match_come_back_best_first_across_entities(store):

@@ -3,32 +3,36 @@
 from collections.abc import Iterator
 
 from graphstore.database import Connection
-from graphstore.search import languages, vocabulary
+from graphstore.search import languages, vocabulary, words
 
 Near = tuple[str, int, float]
 """A term, how many rows hold it, and from 0 to 1 how surely it stands for the word."""
+
+_CLITIC = 0.85
+_CUT_SHORT = 0.75
 
 
 def relatives(db: Connection, term: str, *, known: bool, english: bool) -> Iterator[Near]:
     """Terms that start the same way, and compounds: all the stemming that some languages get.
 
-    `known` is whether the store has the term itself. English has a stemmer, so it needs less help.
+    `known` is whether the store has the term itself. A language with a stemmer needs less help.
     """
-    least = 4 if english and known else 3
-    if len(term) < least:
+    stemmed = english or words.has_own_stemmer(term)
+    least = 4 if stemmed else 3
+    if variants := list(languages.with_clitics(term)):
+        yield from ((other, n, _CLITIC) for other, n in vocabulary.counts(db, variants).items())
+    if len(term) < (least if known else 3):
         return
-    found = vocabulary.starting_like(db, term, 4 if english else 3)
+    found = vocabulary.starting_like(db, term, least)
     if len(term) >= 5:
         found |= vocabulary.ending_with(db, term)
-    parts = list(languages.with_clitics(term))
-    if len(term) >= 8 and not (english and known):
-        parts += [part for cut in range(4, len(term) - 3) for part in (term[:cut], term[cut:])]
-    if parts:
-        found |= vocabulary.counts(db, parts)
+    if len(term) >= 8 and not (stemmed and known):
+        cuts = range(4, len(term) - 3)
+        found |= vocabulary.counts(db, [part for cut in cuts for part in (term[:cut], term[cut:])])
     for other, row_count in found.items():
         if not known and other.startswith(term):  # The word may be cut short.
-            yield other, row_count, max(0.75, _likeness(term, other, 3))
-        elif likeness := _likeness(term, other, 4 if english else 3):
+            yield other, row_count, max(_CUT_SHORT, _likeness(term, other, 3))
+        elif likeness := _likeness(term, other, least):
             yield other, row_count, likeness
 
 

@@ -86,6 +86,11 @@ def is_english(text: str) -> bool:
     return english >= sum(word in OTHER_FUNCTION_WORDS or not word.isascii() for word in found)
 
 
+def is_vietnamese(text: str) -> bool:
+    """Its words never change form, and a syllable with another tone or ending is another word."""
+    return not text.isascii() and re.search("[ơư\u1ea0-\u1ef9]", text) is not None
+
+
 def blank_question_words(text: str) -> str:
     """Spaces for those of scripts that have none, where they cannot be dropped as words."""
     blanked = text
@@ -97,9 +102,9 @@ def blank_question_words(text: str) -> str:
 def with_clitics(term: str) -> Iterator[str]:
     """Arabic and Hebrew join one-letter words to the next. This adds and removes them."""
     for first, last, clitics in (("ء", "ي", "بلفكو"), ("א", "ת", "בלהוכמש")):
-        if first <= term[0] <= last:
+        if first <= term[0] <= last and len(term) >= 3:
             yield from (clitic + term for clitic in clitics)
-            if term[0] in clitics:
+            if term[0] in clitics and len(term) > 3:
                 yield term[1:]
 
 

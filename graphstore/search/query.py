@@ -18,6 +18,8 @@ _FORMS_KEPT = 10
 _PLENTY = 60  # A word that this many rows hold has no need of other forms.
 _SHORTEST_NAME = 4  # Letters. A shorter name with a slip in it is as close to many others.
 _LONGEST_NAME = 4_096
+_SYLLABLE = 6  # The most letters in a Vietnamese one, near enough.
+_OTHER_TONE = 0.4
 
 
 class Form(NamedTuple):
@@ -51,6 +53,7 @@ class Query:
         self.text = words.normal(text)
         self.when = periods.asked_in(self.text)
         self.is_english = languages.is_english(self.text)
+        self._is_vietnamese = languages.is_vietnamese(self.text)
         # An exact match satisfies both kinds of matching, so it is worth 1 in any mixture.
         both = bm25_weight + fuzzy_weight
         self._form_strength = WEIGHTS["word forms"] * min(1, bm25_weight / both / 0.7)
@@ -156,6 +159,8 @@ class Query:
         known = {each: self._counts[each] for each in spellings if each in self._counts}
         weight = self._rarity(next(iter(known.values()), 0))
         found = [Form(min(weight, self._rarity(n)), each, n) for each, n in known.items()]
+        if self._is_vietnamese and spellings[0] in known:
+            found[1:] = [form._replace(value=form.value * _OTHER_TONE) for form in found[1:]]
         return Concept(word, weight, found, self.when.span[0] <= word.start < self.when.span[1])
 
     def _widen(self, concept: Concept) -> Concept:
@@ -176,7 +181,7 @@ class Query:
     def _near_forms(self, concept: Concept) -> list[Form]:
         """The likeliest other forms, each with its likelihood for a value."""
         term, letters = self._terms[concept.word], len(concept.word.text)
-        if any(map(str.isdigit, term[:3])):
+        if any(map(str.isdigit, term[:3])) or (self._is_vietnamese and letters <= _SYLLABLE):
             return []
         found = []
         if self._form_strength:

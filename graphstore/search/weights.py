@@ -21,7 +21,7 @@ WEIGHTS = {
     "meaning": 1.4,  # Similarity of embeddings.
     "entity": 0.8,  # How well its entity matches as a whole.
     # Entities.
-    "best fact": 1.2,
+    "best fact": 1.0,
     "name": 1.0,  # The query is its name, or mentions it.
     "near name": 1.7,  # The query is its name but for one slip. Times "typos".
     "relation": 1.0,  # It is an end of a relation whose type matches.

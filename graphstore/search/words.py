@@ -86,12 +86,11 @@ _SHAPES = _Shapes()
 _FOLDS = _Folds(str.maketrans("ıđðłøħёىةیک\u0901", "iddlohеيهيك\u0902", "ـ\u093c"))  # type: ignore[arg-type]
 _FOLDS.update({ord("æ"): "ae", ord("œ"): "oe"})
 _WORD = re.compile(
-    r"[HK][HKm]*|T[Tm]*|E|"
+    r"[HK]+|T[Tm]*|E|"
     r"(?:A[Am0]*(?=Aaa)|[Aa0][Am0]*[am0]*)"  # HTTPServer is two words, and URLs is one.
     r"(?:(?<=[Aa])(?:\+\+|#)(?![Aa0]))?"
 )
 _PLAIN_WORD = re.compile(r"[(\"]?([A-Za-z][a-z]*)[.,;:!?)\"]*")  # The same, for most of English.
-_CLUSTER = re.compile(r".m*")
 _stemming = Lock()  # A stemmer keeps state while it works.
 
 
@@ -99,26 +98,22 @@ def normal(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFKC", text)
 
 
-def words(text: str) -> Iterator[Word]:
+def words(text: str, *, stored: bool = False) -> Iterator[Word]:
     """The words of a text that has been through `normal`."""
     shapes = text.translate(_SHAPES)
     for match in _WORD.finditer(shapes):
         start, end = match.span()
-        if shapes[start] in "HKT":
-            yield from _grams(text, shapes, start, end)
-        else:
+        if shapes[start] not in "HKT":
             yield Word(text[start:end], start, end)
-
-
-def _grams(text: str, shapes: str, start: int, end: int) -> Iterator[Word]:
-    edges = [cluster.start() for cluster in _CLUSTER.finditer(shapes, start, end)] + [end]
-    for index, at in enumerate(edges[:-1]):
-        # A Han or Hangul character can be a word. A Thai letter says much less, even in pairs.
-        sizes = {"H": (1, 2), "K": (2,), "T": (2, 3)}[shapes[at]] if len(edges) > 2 else (1,)
-        for size in sizes:
-            if index + size < len(edges):
-                until = edges[index + size]
-                yield Word(text[at : min(until, at + _LONGEST_TERM)], at, until, True)
+            continue
+        # Pairs of Thai letters say too little to ask for, unless a pair is the whole word.
+        thai = (2, 3) if stored else (3,)
+        for at in range(start, end):
+            # A Han or Hangul character can be a word by itself.
+            sizes = (1, 2) if shapes[at] == "H" else (2,) if shapes[at] == "K" else thai
+            for size in {min(size, end - start) for size in sizes}:
+                if at + size <= end:
+                    yield Word(text[at : at + size], at, at + size, True)
 
 
 def fold(word: str) -> str:
@@ -134,6 +129,12 @@ def stem(word: str) -> str:
         return folded
     with _stemming:
         return _stemmer(script).stemWord(IRREGULAR.get(folded, folded)) or folded
+
+
+def has_own_stemmer(term: str) -> bool:
+    """Whether its script has one. English's is all that the languages in Latin letters get."""
+    script = _script(term[0])
+    return script == "ARABIC" or (script != "LATIN" and script in _STEMMERS)
 
 
 def term(word: Word) -> str:
@@ -153,7 +154,7 @@ def terms(chunk: str) -> str:
     if plain := _PLAIN_WORD.fullmatch(chunk):
         return stem(plain[1])
     text = normal(chunk)
-    found = list(words(text))
+    found = list(words(text, stored=True))
     every = [*map(term, found), *map(accented, found)]
     if 1 < len(found) <= 4 and _is_identifier(text[found[0].start : found[-1].end]):
         every.append(stem("".join(word.text for word in found)))  # So github finds GitHub.
