@@ -126,7 +126,17 @@ def test_an_exact_name_comes_first_and_brings_its_facts(store):
 
 
 @pytest.mark.parametrize(
-    "query", ["", "zebra", "What is the capital of Mongolia?", "量子力学", '"', "NEAR(x AND", "*"]
+    "query",
+    [
+        "",
+        "zebra",
+        "how to bake a lovely hoar cake",
+        "What is the capital of Mongolia?",
+        "量子力学",
+        '"',
+        "NEAR(x AND",
+        "*",
+    ],
 )
 def test_a_query_about_nothing_returns_nothing(team, query):
     result = team.search(query)

@@ -63,6 +63,9 @@ class Matches:
         name = rows.NAME + entity
         return entity in self.names or any(name in held for held in self.held)
 
+    def relation_types(self) -> set[int]:
+        return {row for held in self.held for row in held if rows.RELATION_TYPE < row < 0}
+
     def value(self, row: int) -> float:
         return sum([held[row].value for held in self.held if row in held])
 

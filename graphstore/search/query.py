@@ -190,7 +190,8 @@ class Query:
             )
             found += [Form(self._form_strength * s, t, n, "word forms") for t, n, s in near]
         # Among other words, a short unknown one is more likely new than misspelt.
-        if self._typo_strength and not concept.forms and letters >= 4 + (len(self._terms) > 2):
+        long_enough = len(term) >= 5 if len(self._terms) > 2 else letters >= 4
+        if self._typo_strength and not concept.forms and long_enough:
             near = forms.corrections(self._db, term, letters)
             found += [Form(self._typo_strength * s, t, n, "typos") for t, n, s in near]
         best = {form.term: form for form in sorted(found)}

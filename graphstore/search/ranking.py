@@ -1,11 +1,12 @@
 """Scoring a query's finalists. A score is a sum of named signals, weighed in `weights`."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from graphstore.database import Connection
 from graphstore.search import finalists, rows, steering
 from graphstore.search.filters import Filters
-from graphstore.search.query import Query
+from graphstore.search.query import Concept, Form, Query
 from graphstore.search.signals import SIMILAR, Scorer
 from graphstore.search.vectors import Meaning
 from graphstore.search.weights import WEIGHTS, Signals
@@ -14,6 +15,8 @@ from graphstore.search.weights import WEIGHTS, Signals
 # the query is in a language whose words we recognise less surely.
 _ENOUGH = 0.27
 _ENOUGH_IF_UNSURE = 0.18
+_ENOUGH_WITH_GUESSES = 0.37
+_SURE_LETTERS = 8  # A shorter word is often one slip from another by chance.
 _LARGE = 200  # Rows.
 _WORDS_EXPECTED = 8  # A long text cannot be expected to match throughout.
 
@@ -51,16 +54,33 @@ class Ranking:
         return min(held / self._scorer.total, 1.0)
 
     def _is_about_something(self) -> bool:
-        """Whether one entity holds enough of the query that the best are worth showing."""
+        """Whether one entity or relation holds enough of the query that the best are worth showing."""
         if self._matches.names or max(self.finalists.similar.values(), default=0) >= SIMILAR:
             return True
         if any("name" in signals for signals in self.entities.values()):
             return True
-        rarest = max((concept.weight for concept in self._query.concepts), default=0)
+        concepts, held = self._query.concepts, self._matches.held
+        if any(self._is_enough(self._scorer.best_forms(entity)) for entity in self.entities):
+            return True
+        return any(
+            self._is_enough((c, h[row]) for c, h in zip(concepts, held, strict=True) if row in h)
+            for row in self._matches.relation_types()
+        )
+
+    def _is_enough(self, found: Iterable[tuple[Concept, Form]]) -> bool:
+        query = self._query
+        rarest = max((concept.weight for concept in query.concepts), default=0)
         expected = min(self._scorer.total, _WORDS_EXPECTED * rarest)
-        sure = self._query.is_english and self._query.row_total > _LARGE
-        enough = (_ENOUGH if sure else _ENOUGH_IF_UNSURE) * expected
-        return any(value > enough for value in self._scorer.held_by_entity.values())
+        exact = guessed = 0.0
+        for concept, form in found:
+            if form.signal == "words":
+                exact += concept.weight
+            else:
+                guessed += concept.weight * min(len(concept.word.text) / _SURE_LETTERS, 1)
+        sure = query.is_english and query.row_total > _LARGE
+        return exact > (_ENOUGH if sure else _ENOUGH_IF_UNSURE) * expected or (
+            exact + guessed > (_ENOUGH_WITH_GUESSES if query.is_english else _ENOUGH) * expected
+        )
 
     def _score_facts(self) -> None:
         wholes = {entity: sum(signals.values()) for entity, signals in self.entities.items()}

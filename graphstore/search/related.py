@@ -30,9 +30,8 @@ def lifts(db: Connection, matches: Matches, leaders: list[int], limit: int) -> d
     def value(row: int, besides: int | None = None) -> float:
         return sum(each[row].value for each in matches.held if row in each and besides not in each)
 
-    types = {row for held in matches.held for row in held if rows.RELATION_TYPE < row < 0}
     lifted: dict[int, float] = {}
-    for row in sorted(types, key=value, reverse=True)[:_TYPES]:
+    for row in sorted(matches.relation_types(), key=value, reverse=True)[:_TYPES]:
         given = {"type": row - rows.RELATION_TYPE, "limit": limit}
         worth = {}
         for anchor in [e for e in leaders if value(rows.NAME + e, row)][:_ANCHORS]:

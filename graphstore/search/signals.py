@@ -1,12 +1,13 @@
 """What the words and the meaning of a query are worth in one fact or one entity."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import pairwise
 
 from graphstore.search import periods, rows
 from graphstore.search.candidates import EntityCandidate, FactCandidate
 from graphstore.search.finalists import Finalists
-from graphstore.search.query import Form, Query
+from graphstore.search.query import Concept, Form, Query
 from graphstore.search.weights import FIELD_WEIGHTS, WEIGHTS, Signals
 
 SIMILAR = 0.35
@@ -40,8 +41,6 @@ class Scorer:
         self._subjects = self._find_subjects()
         self._asks_when = periods.asks_when(query.text)
         self._in_facts = [self._by_entity(held) for held in self._held]
-        self.held_by_entity: dict[int, float] = defaultdict(float)
-        """The value of the concepts that each scored entity holds. Guesses count less."""
         self._closest: dict[int, float] = defaultdict(float)
         for row, cosine in finalists.similar.items():
             self._closest[row >> 32] = max(self._closest[row >> 32], cosine)
@@ -62,19 +61,24 @@ class Scorer:
                     amount += weight * form.value
                     named += form.value * (field == rows.NAME and form.signal == "words")
             if best:
-                self.held_by_entity[entity.id] += best.value * (
-                    1 if best.signal == "words" else 0.6
-                )
                 times = amount / best.value
                 signals[best.signal] += best.value * times / (times + _SATURATION) / self.total
         if named and self._query.mentions(entity.name):
             signals["name"] = WEIGHTS["name"] * named / self.total
         if lift := self._finalists.lifts.get(entity.id):
-            self.held_by_entity[entity.id] += lift
             signals["relation"] = WEIGHTS["relation"] * lift / self.total
         if (cosine := self._finalists.similar.get(rows.ABOUT + entity.id, 0)) >= SIMILAR:
             signals["meaning"] = WEIGHTS["meaning"] * cosine * (not entity.holds_a_note)
         return signals
+
+    def best_forms(self, entity: int) -> Iterator[tuple[Concept, Form]]:
+        """The concepts that an entity holds anywhere, each in its best form."""
+        for concept, held, in_facts in zip(
+            self._query.concepts, self._held, self._in_facts, strict=True
+        ):
+            forms = [held[field + entity] for field in FIELD_WEIGHTS if field + entity in held]
+            if forms := [*forms, *in_facts.get(entity, ())[:1]]:
+                yield concept, max(forms)
 
     def of_fact(self, fact: FactCandidate) -> Signals:
         """Empty if it matches by neither words nor meaning."""
