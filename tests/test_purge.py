@@ -56,3 +56,11 @@ def test_a_text_in_another_script_is_purged(store, tmp_path):
 def test_a_text_so_short_that_it_would_be_everywhere_is_refused(store):
     with pytest.raises(InvalidInput, match="4 characters"):
         store.purge(" a ")
+
+
+def test_a_store_opened_without_its_mirror_is_purged_and_names_the_mirror(tmp_path):
+    with Store(tmp_path / "m.db", mirror=tmp_path / "m.jsonl") as store:
+        store.add("A", ["The code is zebrafinch"])
+    with Store(tmp_path / "m.db") as store:
+        assert "m.jsonl" in store.purge("zebrafinch").out_of_reach[0]
+    assert files_holding(tmp_path, "zebrafinch") == [str(tmp_path / "m.jsonl")]

@@ -119,6 +119,7 @@ class UpkeepVerbs(StoreBase):
         A fact that is just this text is deleted. Anywhere else, a marker takes its place.
         """
         from graphstore.history import purging
+        from graphstore.sync.purging import purge_without_mirror
 
         check_text("The text to purge", text)
         if len(text := text.strip()) < _SHORTEST_PURGE:
@@ -136,7 +137,10 @@ class UpkeepVerbs(StoreBase):
             observations.recycle(db, whole, force=True)
             purging.erase(db, eraser)
             self._searcher.rebuild(db)
-        out_of_reach = self._mirror.purge(eraser) if self._mirror else []
+        if self._mirror:
+            out_of_reach = self._mirror.purge(eraser)
+        else:
+            out_of_reach = purge_without_mirror(self._database, eraser)
         if not files.wipe_free_space(self._database):
             out_of_reach.append("the WAL, which another process is reading: purge again later")
         out_of_reach.append("git history, backups, exports and replicas")
