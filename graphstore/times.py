@@ -1,5 +1,6 @@
 """Times as the store keeps them: UTC text with milliseconds, which sorts in time order."""
 
+import time
 from datetime import UTC, datetime
 from functools import cache
 
@@ -24,6 +25,8 @@ def stamp(moment: datetime | str) -> str:
 @cache
 def local_zone() -> str:
     """This machine's IANA time zone, or UTC if it has none that can be named."""
+    if time.tzname == ("UTC", "UTC"):
+        return "UTC"  # Its usual name, where tzlocal would say Etc/UTC.
     import tzlocal  # Only a write needs it.
 
     try:

@@ -1,5 +1,7 @@
 """The `graphstore` command. A command's module is imported only when it is called."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -61,6 +63,9 @@ def cli(db: str | None) -> None:
 
 
 def main() -> NoReturn:
+    # A short command spends a tenth of its time looking for garbage that it does not make.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
