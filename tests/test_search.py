@@ -130,7 +130,7 @@ def test_an_exact_name_comes_first_and_brings_its_facts(store):
     [
         "",
         "zebra",
-        "how to bake a lovely hoar cake",
+        "how to read ancient greek",
         "What is the capital of Mongolia?",
         "量子力学",
         '"',

@@ -54,7 +54,7 @@ class Ranking:
         return min(held / self._scorer.total, 1.0)
 
     def _is_about_something(self) -> bool:
-        """Whether one entity or relation holds enough of the query that the best are worth showing."""
+        """Whether one entity or relation holds enough of the query for an answer."""
         if self._matches.names or max(self.finalists.similar.values(), default=0) >= SIMILAR:
             return True
         if any("name" in signals for signals in self.entities.values()):

@@ -91,7 +91,7 @@ class Semantics:
         """
         with self._database.connection() as db:
             name = vectors.model(db)
-        if name is None:
+        if name is None or (query.names and not query.name):  # A misspelt name means nothing.
             return None, []
         try:
             embedder = self._embedder(name)
