@@ -36,6 +36,7 @@ class Version:
     """Raises InvalidInput if the text cannot be read at all."""
 
     def __init__(self, content: bytes) -> None:
+        self.content = content
         self.findings = Findings()
         self.entities: dict[str, EntityRecord] = {}
         self.facts: dict[str, Facts] = {}
@@ -90,11 +91,11 @@ class Version:
     def restore_what_was_stripped(self, base: "Version") -> None:
         """An old server drops every key and record that it does not know, when it next writes.
 
-        That is no deletion. It shows as a file with none of them left, and some other change.
+        That is no deletion. It shows as a file with none of them left.
         """
         lost_records = base._has_other_records() and not self._has_other_records()
         lost_keys = base._has_other_keys() and not self._has_other_keys()
-        if not (lost_records or lost_keys) or self._plain_view() == base._plain_view():
+        if not (lost_records or lost_keys) or self._is_one_deletion_by_hand(base):
             return
         if lost_records:
             self.documents, self.foreign = base.documents, base.foreign
@@ -113,6 +114,17 @@ class Version:
             restored = {key: getattr(base.entities[name], key) for key in lost}
             self.entities[name] = self.entities[name]._replace(**restored)
             self.facts[name] = _with_details(self.facts[name], base.facts[name])
+
+    def _is_one_deletion_by_hand(self, base: "Version") -> bool:
+        """An old server rewrites its file even if nothing changed, but seldom just one line of it.
+
+        The official one also leaves off the final newline.
+        """
+        return (
+            self.content.endswith(b"\n") >= base.content.endswith(b"\n")
+            and len(set(base.content.splitlines()) - set(self.content.splitlines())) == 1
+            and self._plain_view() == base._plain_view()
+        )
 
     def _has_other_records(self) -> bool:
         return bool(
