@@ -9,7 +9,7 @@ import pytest
 
 from graphstore import InvalidInput, Store
 from graphstore.sync import replacement
-from tests.memories import entity, everything, fill, jsonl, knowledge, records, relation
+from tests.memories import entity, everything, fill, jsonl, knowledge, load, records, relation
 from tests.support import SAMPLES, contents, stock_sql, triples
 
 START = jsonl(entity("A", "one", "two"), entity("B", "three"), relation("A", "knows", "B"))
@@ -201,18 +201,29 @@ def test_the_file_alone_restores_the_knowledge(db, file, tmp_path, sample):
         assert everything(restored) == expected
 
 
-def test_going_back_to_an_old_server_loses_nothing_that_it_cannot_write(store, file):
+@pytest.mark.parametrize("added", [[], ["Added"]])
+def test_going_back_to_an_old_server_loses_nothing_that_it_cannot_write(store, file, added):
     fill(store)
     store.flush()
     expected = everything(store)
     known = ("type", "name", "entityType", "observations", "from", "to", "relationType")
     kept = [r for r in records(file.read_text()) if r["type"] in ("entity", "relation")]
     stripped = [{key: each[key] for key in known if key in each} for each in kept]
-    file.write_text(jsonl(*stripped, entity("Added", "by the old server")))
-    assert contents(store)["Added"] == ["by the old server"]
-    assert store.take_notices() == []
-    store.delete("Added")
+    file.write_text(jsonl(*stripped, *map(entity, added)))
+    for name in added:
+        store.delete(name)
     assert everything(store) == expected
+    assert store.take_notices() == []
+
+
+@pytest.mark.parametrize(("ending", "definition"), [("\n", ""), ("", "Ours")])
+def test_the_only_definition_is_deleted_by_hand_but_not_by_the_official_server(
+    store, file, ending, definition
+):
+    store.update("A", definition="Ours")
+    store.flush()
+    file.write_text(START.rstrip() + ending)
+    assert store.entity("A").definition == definition
 
 
 @pytest.mark.parametrize("in_place", [True, False])
@@ -290,3 +301,30 @@ def test_purge_reaches_the_file_its_base_its_copies_and_notices(db, file, tmp_pa
     assert copies(file)
     for each in tmp_path.iterdir():
         assert b"zebra42" not in each.read_bytes().replace(b"\0", b""), each
+
+
+def repeated_turns(size):
+    turns = [{"at": at, "text": "same", "role": "user"} for at in range(size)]
+    return jsonl(entity("Talk", *["same"] * size, graphstore={"facts": turns}))
+
+
+def one_text_under_many_ids(size):
+    ids = range(1, size + 1)
+    holders = [{"type": "entity", "name": f"E{n}", "observationIds": [n]} for n in ids]
+    return jsonl(*holders, *({"type": "observation", "id": n, "content": "same"} for n in ids))
+
+
+@pytest.mark.parametrize("make", [repeated_turns, one_text_under_many_ids])
+def test_copies_of_one_text_are_imported_and_merged_in_linear_work(tmp_path, make):
+    def steps(size):
+        file, counted = tmp_path / f"{size}.jsonl", []
+        file.write_text(make(size))
+        with Store(tmp_path / f"{size}.db", mirror=file) as store:
+            with store._database.connection() as db:
+                db.set_progress_handler(lambda: bool(counted.append(1)), 100)
+            assert not any(load(store, make(size)).added.values())
+            edit(file, "same", "other")
+            assert {text for texts in contents(store).values() for text in texts} == {"other"}
+        return len(counted)
+
+    assert 5 < steps(1000) / steps(100) < 13

@@ -1,7 +1,7 @@
 """The part of the three-way merge that concerns one entity's facts."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphstore.database import Connection, scalar
 from graphstore.errors import quote
@@ -10,19 +10,28 @@ from graphstore.sync.versions import FactKey, Facts, Version
 from graphstore.transfer.dumping import DETAIL_COLUMNS
 
 
-def _links(db: Connection, name: str, key: FactKey) -> list[Any]:
-    """The id and details of each link that fits, with a plain fact before any turn."""
-    return db.execute(
+class _Link(NamedTuple):
+    id: int
+    details: Details
+
+
+def _links(db: Connection, name: str) -> defaultdict[tuple[Any, ...], list[_Link]]:
+    """An entity's links under each text, role and time that fits, a plain fact before any turn."""
+    rows: Any = db.execute(
         f"""
-        SELECT links.id, {DETAIL_COLUMNS}
-        FROM entities CROSS JOIN observations
-        CROSS JOIN links ON observation_id = observations.id AND entity_id = entities.id
-        WHERE name = :name AND content = :text AND (:role IS NULL OR role = :role)
-          AND (:created_at IS NULL OR links.created_at = :created_at)
-        ORDER BY role NOTNULL, position
+        SELECT content, links.id, {DETAIL_COLUMNS}
+        FROM entities JOIN links ON entity_id = entities.id
+        JOIN observations ON observations.id = observation_id
+        WHERE name = ? ORDER BY role NOTNULL, position
         """,
-        key._asdict() | {"name": name},
-    ).fetchall()
+        (name,),
+    )
+    links: defaultdict[tuple[Any, ...], list[_Link]] = defaultdict(list)
+    for text, link, *columns in rows:
+        details = Details._make(columns)
+        for turn in {(None, None), (details.role, None), (details.role, details.created_at)}:
+            links[text, *turn].append(_Link(link, details))
+    return links
 
 
 def reword(db: Connection, base: Version, theirs: Version, changed: list[str]) -> list[str]:
@@ -40,8 +49,8 @@ def reword(db: Connection, base: Version, theirs: Version, changed: list[str]) -
         stored = db.execute(
             """SELECT observation_id, name FROM observations
             CROSS JOIN links ON observation_id = observations.id
-            CROSS JOIN entities ON entities.id = entity_id WHERE content = ?""",
-            (old.content,),
+            CROSS JOIN entities ON entities.id = entity_id WHERE content = ? LIMIT ?""",
+            (old.content, len(names) + 1),
         ).fetchall()
         is_new = not scalar(db, "SELECT 1 FROM observations WHERE content = ? LIMIT 1", new[1:2])
         listed = all(FactKey(old.content) in base.facts[name] for name in names)
@@ -61,19 +70,22 @@ def reword(db: Connection, base: Version, theirs: Version, changed: list[str]) -
 
 
 def remove(db: Connection, name: str, base: Facts, theirs: Facts) -> list[str]:
+    if not (gone := [key for key in base if key not in theirs]):
+        return []
     texts = {key.text for key in theirs}
+    stored = _links(db, name)
     removed = []
-    for key in reversed([key for key in base if key not in theirs]):
-        links = _links(db, name, key)
+    for key in gone:
+        links = stored[key[:3]]
         if key.role:
             links = links[key.repeat : key.repeat + 1]
         elif key.text in texts:  # They hold it as a turn.
-            links = [link for link in links if not Details._make(link[1:]).role]
+            links = [link for link in links if not link.details.role]
         for link in links:
-            db.execute("DELETE FROM links WHERE id = ?", link[:1])
+            db.execute("DELETE FROM links WHERE id = ?", (link.id,))
         if links:
             removed.append(_in_words(name, key.text))
-    return removed[::-1]
+    return removed
 
 
 def _in_words(name: str, text: str) -> str:
@@ -84,23 +96,25 @@ def release_note_ids(db: Connection, name: str, base: Facts, theirs: Facts) -> N
     """An id that they have taken off a text must be free before it can be given to another."""
     for key, details in base.items():
         if details.note_id and key in theirs and theirs[key].note_id != details.note_id:
-            for link in _links(db, name, key):
-                release = "UPDATE links SET note_id = NULL WHERE id = ? AND note_id = ?"
-                db.execute(release, (link[0], details.note_id))
+            db.execute(
+                """UPDATE links SET note_id = NULL WHERE note_id = ?1
+                AND (SELECT name FROM entities WHERE id = entity_id) = ?2
+                AND (SELECT content FROM observations WHERE id = observation_id) = ?3""",
+                (details.note_id, name, key.text),
+            )
 
 
 def update(db: Connection, name: str, base: Facts, theirs: Facts) -> None:
     """Once additions and removals are done: their changes to details, and then to the order."""
-    kept = [key for key in base if key in theirs]
-    reordered = list(theirs)[: len(kept)] != kept
+    stored = _links(db, name)
     ranks = {}
     for rank, (key, details) in enumerate(theirs.items()):
-        differs = base.get(key) != details
-        if (differs or reordered) and (links := _links(db, name, key)[key.repeat :]):
-            ranks[links[0][0]] = rank
-            if differs:
-                _describe(db, links[0][0], Details._make(links[0][1:]), base.get(key), details)
-    if reordered:
+        for link in stored[key[:3]][key.repeat : key.repeat + 1]:
+            ranks[link.id] = rank
+            if base.get(key) != details:
+                _describe(db, link, base.get(key), details)
+    kept = [key for key in base if key in theirs]
+    if list(theirs)[: len(kept)] != kept:
         _reorder(db, name, ranks)
 
 
@@ -120,9 +134,8 @@ def _reorder(db: Connection, name: str, ranks: dict[int, int]) -> None:
             db.execute("UPDATE links SET position = ? WHERE id = ?", (wanted, link))
 
 
-def _describe(
-    db: Connection, link: int, ours: Details, base: Details | None, theirs: Details
-) -> None:
+def _describe(db: Connection, link: _Link, base: Details | None, theirs: Details) -> None:
+    ours = link.details
     if base is None:  # Adding a superseded text again revives it.
         base = PLAIN._replace(superseded_at=ours.superseded_at, superseded_by=ours.superseded_by)
     merged = Details._make(
@@ -134,4 +147,4 @@ def _describe(
         merged = merged._replace(note_id=ours.note_id)
     if merged != ours:
         columns, values = ", ".join(Details._fields), ", ".join("?" * len(merged))
-        db.execute(f"UPDATE links SET ({columns}) = ({values}) WHERE id = ?", (*merged, link))
+        db.execute(f"UPDATE links SET ({columns}) = ({values}) WHERE id = ?", (*merged, link.id))

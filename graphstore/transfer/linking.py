@@ -18,15 +18,14 @@ _STAGED_FACTS = """
     LEFT JOIN numbering ON typeof(held) = 'integer' AND file_id = held
     LEFT JOIN staged_details AS details ON link = staged_links.rowid
 """
-_LINKS_WITH_THE_TEXT = f"""
-    observations CROSS JOIN links ON observation_id = observations.id
-    WHERE content = (SELECT content FROM observations WHERE id = {_OBSERVATION})
-"""
+_TEXT = f"(SELECT content FROM observations WHERE id = {_OBSERVATION})"
+_KNOWN = f"known_links WHERE holder = entities.id AND first_with_text = {_OBSERVATION}"
 
 
 def add_links(db: Connection, last_entity: int, undated: str | None) -> int:
     """`last_entity` is the highest id from before the load: later entities hold nothing yet."""
     if last_entity:
+        _list_known_links(db, last_entity)
         _meet_known_notes(db)
         _drop_known_turns(db)
     _free_note_ids(db)
@@ -47,7 +46,7 @@ def add_links(db: Connection, last_entity: int, undated: str | None) -> int:
         FROM {_STAGED_FACTS}
         WHERE observation IS NOT NULL AND (
             entities.id > :last_entity OR details.role IS NOT NULL
-            OR NOT EXISTS (SELECT 1 FROM {_LINKS_WITH_THE_TEXT} AND entity_id = entities.id))
+            OR NOT EXISTS (SELECT 1 FROM {_KNOWN}))
         GROUP BY entities.id, observation,
                  iif(role IS NULL, NULL, json_array(role, details.created_at, repeat))
         ORDER BY min(staged_links.rowid)
@@ -57,14 +56,32 @@ def add_links(db: Connection, last_entity: int, undated: str | None) -> int:
     return db.changes()
 
 
+def _list_known_links(db: Connection, last_entity: int) -> None:
+    """Looking each text up among the links would be quadratic where many ids share one."""
+    db.execute("CREATE INDEX temp.known_by_text ON known_links (holder, first_with_text)")
+    db.execute(
+        """
+        INSERT INTO known_links
+        SELECT entity_id, (SELECT min(id) FROM observations WHERE content = held.content),
+               min(iif(role IS NULL, links.id, NULL))
+        FROM links CROSS JOIN observations AS held ON held.id = observation_id
+        WHERE entity_id IN (SELECT id FROM staged_entities CROSS JOIN entities USING (name)
+                            WHERE id <= ?)
+        GROUP BY 1, 2
+        """,
+        (last_entity,),
+    )
+
+
 def _meet_known_notes(db: Connection) -> None:
     """A note with a known id and the same text is that note, whichever entity has it now."""
     known = db.execute(
         f"""
         SELECT link, details.note_id, details.superseded_at, details.superseded_by
         FROM {_STAGED_FACTS}
-        WHERE details.note_id IS NOT NULL
-          AND EXISTS (SELECT 1 FROM {_LINKS_WITH_THE_TEXT} AND links.note_id = details.note_id)
+        WHERE details.note_id IS NOT NULL AND {_TEXT} = (
+            SELECT content FROM links JOIN observations ON observations.id = observation_id
+            WHERE links.note_id = details.note_id)
         """
     ).fetchall()
     for link, *note in known:
@@ -80,8 +97,7 @@ def _drop_known_turns(db: Connection) -> None:
     """Turns repeat, so the third of its kind is new only if the store has fewer than three."""
     staged: list[Any] = db.execute(
         f"""
-        SELECT link, repeat, entities.id, role, details.created_at,
-               (SELECT content FROM observations WHERE id = {_OBSERVATION})
+        SELECT link, repeat, entities.id, role, details.created_at, {_TEXT}
         FROM {_STAGED_FACTS} WHERE role IS NOT NULL
         """
     ).fetchall()
@@ -124,8 +140,7 @@ def _describe_plain_facts(db: Connection) -> None:
     db.execute(
         f"""
         WITH note AS MATERIALIZED (
-            SELECT details.*, (SELECT links.id FROM {_LINKS_WITH_THE_TEXT}
-                               AND entity_id = entities.id AND links.role IS NULL) AS held_as
+            SELECT details.*, (SELECT plain_link FROM {_KNOWN}) AS held_as
             FROM {_STAGED_FACTS} WHERE details.note_id IS NOT NULL)
         UPDATE links SET (note_id, title, kind, tags, confidence, source, extra) = (
             note.note_id, note.title, note.kind, note.tags, note.confidence, note.source,
@@ -144,4 +159,6 @@ def explain_missing(db: Connection) -> list[str]:
     ).get
     if not missing:
         return []
-    return [f"Left out {count(missing, 'link')} to observations that the file lacks, as {first}."]
+    return [
+        f"Left out {count(missing, 'link')} to observations that the file lacks, such as {first}."
+    ]

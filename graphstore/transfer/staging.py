@@ -32,6 +32,8 @@ _TABLES = {
     "staged_details": ("link INTEGER PRIMARY KEY", "repeat", *Details._fields),
     # Filled by the loader: the id in the store for each id in the file.
     "numbering": ("file_id INTEGER PRIMARY KEY", "id", "created_at"),
+    # Filled by the loader: what the staged entities hold already.
+    "known_links": ("holder INTEGER", "first_with_text INTEGER", "plain_link"),
 }
 _BATCH = 2_000
 _ROWS_PER_STATEMENT = 100
