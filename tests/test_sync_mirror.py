@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from graphstore import InvalidInput, Store
+from graphstore import InvalidInput, Store, locate
 from graphstore.sync import replacement
 from tests.memories import entity, everything, fill, jsonl, knowledge, load, records, relation
 from tests.support import SAMPLES, contents, stock_sql, triples
@@ -328,3 +328,13 @@ def test_copies_of_one_text_are_imported_and_merged_in_linear_work(tmp_path, mak
         return len(counted)
 
     assert 5 < steps(1000) / steps(100) < 13
+
+
+@pytest.mark.parametrize("first", ["memfs", "python-memory"])
+def test_a_new_file_keeps_the_format_of_the_tool_set_that_made_it(tmp_path, monkeypatch, first):
+    monkeypatch.setenv("MEMORY_FILE_PATH", str(tmp_path / "new.jsonl"))
+    for tools in (first, "server-memory", None):
+        with Store(locate(tools=tools)) as store:
+            store.add(str(tools), ["A fact"])
+            store.flush()
+            assert (tmp_path / "new.jsonl").read_text() == store.export_text(first)

@@ -23,10 +23,10 @@ class Seen(NamedTuple):
     signature: str
 
 
-def signature(path: Path | None) -> str:
+def signature(path: Path) -> str:
     """Changes whenever the file does."""
     try:
-        return signature_of(path.stat()) if path else MISSING
+        return signature_of(path.stat())
     except FileNotFoundError:
         return MISSING
 

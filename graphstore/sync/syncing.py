@@ -84,11 +84,11 @@ class Sync:
         """The text is pending before the rename, and becomes the base after it."""
         core = self.location.core_file
         change = known.newest_change
+        format = known.format or self.location.mirror_format
 
         def render(file: BinaryIO) -> None:
             nonlocal change
             # A project's core memory is in core.md alone, so that git has one place to merge it.
-            format = known.format or self.location.mirror_format
             with self.database.read() as db:
                 change = scalar(db, "SELECT max(id) FROM changes")
                 core_text = documents.read(db, documents.CORE)
@@ -98,7 +98,8 @@ class Sync:
 
         def announce(draft: Path | None) -> None:
             with self.database.write() as db, draft.open("rb") if draft else nullcontext() as file:
-                state.update(db, pending=file and state.keep_text(db, file), pending_change=change)
+                pending = file and state.keep_text(db, file)
+                state.update(db, pending=pending, pending_change=change, format=format)
 
         self._keep_copy(known)
         Path(os.path.realpath(self.file)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
