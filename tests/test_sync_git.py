@@ -154,6 +154,15 @@ def test_checking_out_a_branch_is_an_outside_edit_that_leaves_the_tree_clean():
             assert git(".", "status", "--porcelain") == ""
 
 
+def test_git_ignores_the_database_on_a_branch_that_has_no_memory(project):
+    with opened() as store:
+        store.add("A")
+    commit()
+    git(".", "switch", "--orphan", "pages")
+    assert (project / ".graphstore/memory.db").exists()
+    assert git(".", "status", "--porcelain") == ""
+
+
 @pytest.mark.usefixtures("project")
 def test_core_memory_and_its_file_follow_each_other():
     with opened() as store:
@@ -203,6 +212,21 @@ def test_auto_commit_makes_a_repository_and_a_git_failure_fails_no_write(db, mon
         assert len(store.commits()) == 1
     assert "index.lock" in caplog.text
     assert list(knowledge(Path("notes/memory.jsonl").read_text())) == ["A", "B"]
+
+
+@pytest.mark.parametrize(("ignored", "commits"), [("*", 1), ("notes/", 1), ("*.jsonl", 0)])
+def test_auto_commit_nests_a_repository_only_in_an_ignored_folder(
+    db, monkeypatch, caplog, ignored, commits
+):
+    monkeypatch.setenv("GITAUTOCOMMIT", "true")
+    Path(".gitignore").write_text(ignored)
+    with Store(db, mirror="notes/memory.jsonl") as store:
+        git(".", "init")
+        store.add("A")
+        store.flush()
+        assert len(store.commits()) == commits
+    assert Path("notes/.git").exists() == bool(commits)
+    assert ("ignored" in caplog.text) == (not commits)
 
 
 NAMES, TEXTS = st.sampled_from("AB"), st.sampled_from(["p", "q", "r", "s"])

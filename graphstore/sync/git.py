@@ -55,10 +55,9 @@ def auto_commit(files: Sequence[Path], operations: Sequence[str]) -> None:
     folder = real[0].parent
     paths = [f":(literal){file.name}" for file in real if file.parent == folder]
     try:
-        ignored = ask(folder, "check-ignore", "--", f"./{real[0].name}")
-        if ignored or not in_repository(folder):
+        if not in_repository(folder) or ask(folder, "check-ignore", "."):
             run(folder, "init", "--quiet")
-        if not run(folder, "status", "--porcelain", "--untracked-files=all", "--", *paths):
+        if not run(folder, "status", "--porcelain", "--ignored", "-uall", "--", *paths):
             return
         if ask(folder, "rev-parse", "--verify", "--quiet", "MERGE_HEAD") or not ask(
             folder, "symbolic-ref", "--quiet", "HEAD"

@@ -1,5 +1,6 @@
 """Setting up a project's `.graphstore/` folder, and git's part in it."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -42,12 +43,13 @@ def set_up(folder: Path) -> Initialised:
     except OSError as error:
         raise StorageError(f"Cannot set up {error.filename}: {error.strerror}.") from error
     location = in_project(project, f"the project's {PROJECT_FOLDER} folder")
-    return Initialised(location, created, _register_driver(project))
+    return Initialised(location, created, _set_up_git(project))
 
 
 def _ensure(file: Path, lines: list[str]) -> bool:
     """Make the file, or add the lines that it lacks."""
     if not (existed := file.exists()):
+        file.parent.mkdir(exist_ok=True)
         file.touch(mode=0o600)
     content = file.read_bytes() if lines else b""
     missing = [line.encode() for line in lines if line.encode() not in content.splitlines()]
@@ -58,7 +60,7 @@ def _ensure(file: Path, lines: list[str]) -> bool:
     return bool(missing) or not existed
 
 
-def _register_driver(project: Path) -> list[str]:
+def _set_up_git(project: Path) -> list[str]:
     if not git.in_repository(project):
         return ["This is not a git repository yet; once it is, run `graphstore init` again."]
     # -P keeps the repository's own folders off the import path.
@@ -66,8 +68,11 @@ def _register_driver(project: Path) -> list[str]:
     try:
         git.run(project, "config", "--local", "merge.graphstore.name", "graphstore memory")
         git.run(project, "config", "--local", _DRIVER, f"{command} %O %A %B")
-    except git.GitFailed as error:
-        return [f"The merge driver could not be registered: {error}"]
+        # A branch from before `init` has no .gitignore to keep the database out of a commit.
+        exclude = git.run(project, "rev-parse", "--git-path", "info/exclude").rstrip(b"\n")
+        _ensure(project / os.fsdecode(exclude), [f"**/{PROJECT_FOLDER}/{DATABASE_FILE}*"])
+    except (git.GitFailed, OSError) as error:
+        return [f"Git could not be set up: {error}"]
     return []
 
 
