@@ -63,6 +63,15 @@ def test_odd_orders_times_and_old_definition_records_come_back(store):
     assert [each["id"] for each in exported if "id" in each] == [9, 2, 10]
 
 
+def test_keys_come_back_in_their_order(store):
+    written = [holder("A", 1), observation(1, "one", by="Ada"), relation("A", "knows", "B")]
+    text = jsonl(*(dict(sorted(record.items())) for record in written))
+    load(store, text)
+    assert store.export_text() == text
+    store.rename("A", "Z")
+    assert store.export_text() == text.replace('"A"', '"Z"')
+
+
 @pytest.mark.parametrize("format", ["memfs", "server-memory", "python-memory"])
 def test_agent_memory_survives_export_and_import(store, format):
     fill(store)

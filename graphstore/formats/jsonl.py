@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from json.encoder import encode_basestring as string
 from typing import Any
 
@@ -16,12 +17,23 @@ from graphstore.formats.records import (
     RelationRecord,
 )
 
-_ENTITY_KEYS = {
-    *("type", "name", "entityType", "definition", "definitionSource"),
-    *("observationIds", "observations"),
+_KEYS = {
+    "entity": (
+        *("type", "name", "entityType", "definition", "definitionSource"),
+        *("observationIds", "observations"),
+    ),
+    "observation": ("type", "id", "content", "createdAt", "updatedAt"),
+    "relation": ("type", "from", "to", "relationType"),
 }
-_OBSERVATION_KEYS = {"type", "id", "content", "createdAt", "updatedAt"}
-_RELATION_KEYS = {"type", "from", "to", "relationType"}
+_ORDER = "order"
+
+
+@lru_cache(maxsize=256)
+def odd_order(kind: str, keys: tuple[str, ...]) -> str | None:
+    """The spelling of a MemFS record whose keys are not in the order in which we write them."""
+    known = [key for key in _KEYS.get(kind, ()) if key in keys]
+    is_usual = [*keys[: len(known)]] == known or "observations" in keys
+    return None if is_usual else compact({_ORDER: keys})
 
 
 def lines(records: Iterable[Record], format: str) -> Iterator[str]:
@@ -29,7 +41,7 @@ def lines(records: Iterable[Record], format: str) -> Iterator[str]:
     writers: dict[type, Callable[[Any], str]] = {
         EntityRecord: _entity_with_ids if format == "memfs" else _entity_with_texts,
         ObservationRecord: _observation,
-        RelationRecord: _relation,
+        RelationRecord: _relation if format == "memfs" else _unspelt_relation,
         DocumentRecord: _document,
         ForeignRecord: lambda record: record.body + "\n",
     }
@@ -68,7 +80,7 @@ def _entity_with_texts(entity: EntityRecord) -> str:
 
 def _finish_entity(line: str, entity: EntityRecord, spelling: str | None) -> str:
     if entity.details or entity.extra or spelling or entity.aliases or entity.key is not None:
-        return _finish(line, _ENTITY_KEYS, extension.describe(entity), entity.extra, spelling)
+        return _finish(line, "entity", extension.describe(entity), entity.extra, spelling)
     return line + "}\n"
 
 
@@ -82,7 +94,7 @@ def _observation(observation: ObservationRecord) -> str:
         f'"updatedAt":{_moment(updated_at, updated_zone)}'
     )
     if extra or spelling:
-        return _finish(line, _OBSERVATION_KEYS, {}, extra, spelling)
+        return _finish(line, "observation", {}, extra, spelling)
     return line + "}\n"
 
 
@@ -91,15 +103,19 @@ def _moment(utc: str | None, zone: str | None) -> str:
 
 
 def _relation(relation: RelationRecord) -> str:
-    source, relation_type, target, note_id, retired_at, extra, _ = relation
+    source, relation_type, target, note_id, retired_at, extra, spelling = relation
     line = (
         f'{{"type":"{extension.RETIRED_RELATION if retired_at else "relation"}",'
         f'"from":{string(source)},"to":{string(target)},"relationType":{string(relation_type)}'
     )
-    if note_id or retired_at or extra:
+    if note_id or retired_at or extra or spelling:
         ours = {key: at for key, at in (("noteId", note_id), ("retiredAt", retired_at)) if at}
-        return _finish(line, _RELATION_KEYS, ours, extra, None)
+        return _finish(line, "relation", ours, extra, spelling)
     return line + "}\n"
+
+
+def _unspelt_relation(relation: RelationRecord) -> str:
+    return _relation(relation._replace(spelling=None) if relation.spelling else relation)
 
 
 def _document(document: DocumentRecord) -> str:
@@ -107,23 +123,29 @@ def _document(document: DocumentRecord) -> str:
 
 
 def _finish(
-    line: str, reserved: set[str], ours: dict[str, Any], extra: str | None, spelling: str | None
+    line: str, kind: str, ours: dict[str, Any], extra: str | None, spelling: str | None
 ) -> str:
     """Close a line that is not plain.
 
     A spelling maps a key to `[value, as written]`, or to `[value]` if the key was absent. It
-    applies for as long as the key has that value.
+    applies for as long as the key has that value. It may also give the order of the keys.
     """
     record = json.loads(line + "}")
-    for key, (value, *as_written) in json.loads(spelling or "{}").items():
+    spelt = json.loads(spelling or "{}")
+    order = spelt.pop(_ORDER, [])
+    for key, (value, *as_written) in spelt.items():
         if record.get(key) == value:
             if as_written:
                 record[key] = as_written[0]
             else:
                 record.pop(key, None)
     for key, value in json.loads(extra or "{}").items():
-        if key in reserved or key == extension.KEY:
+        if key in _KEYS[kind] or key == extension.KEY:
             ours.setdefault("extra", {})[key] = value
         else:
             record[key] = value
-    return compact(record | {extension.KEY: ours} if ours else record) + "\n"
+    if ours:
+        record[extension.KEY] = ours
+    if record.keys() >= set(order):  # Or else it came in some other program's shape.
+        record = dict.fromkeys(order) | record
+    return compact(record) + "\n"

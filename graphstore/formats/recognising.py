@@ -1,10 +1,11 @@
 """Turning the JSON values of a memory file into records."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphstore.errors import InvalidInput
-from graphstore.formats import extension, fields, moments, shapes
+from graphstore.formats import extension, fields, jsonl, moments, shapes
 from graphstore.formats.records import (
     NO_DETAILS,
     PLAIN,
@@ -45,6 +46,7 @@ class Recogniser:
         for line, value in values:
             kind = value.get("type") if type(value) is dict else None
             usual = type(kind) is str and kind in readers
+            order = jsonl.odd_order(kind, tuple(value)) if usual else None
             for member_kind, member in (
                 ((kind, value),) if usual else shapes.members(self._findings, value)
             ):
@@ -55,6 +57,9 @@ class Recogniser:
                 except InvalidInput as error:
                     self._findings.problems.append(Problem(line, str(error)))
                     continue
+                if order and not isinstance(record, DocumentRecord | ForeignRecord):
+                    both = json.loads(record.spelling or "{}") | json.loads(order)
+                    record = record._replace(spelling=fields.compact(both))
                 if type(record) is not ObservationRecord or self._is_new(line, record):
                     yield record
 

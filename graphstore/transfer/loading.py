@@ -195,8 +195,8 @@ def _united(pair: tuple[str | None, str | None]) -> str | None:
 def _add_relations(db: Connection) -> int:
     db.execute(
         """
-        INSERT INTO relations (source, type, target, note_id, retired_at, extra)
-        SELECT source, type, target, note_id, retired_at, extra FROM staged_relations AS staged
+        INSERT INTO relations (source, type, target, note_id, retired_at, extra, spelling)
+        SELECT * FROM staged_relations AS staged
         WHERE rowid IN (SELECT min(rowid) FROM staged_relations GROUP BY source, target, type)
           AND NOT EXISTS (
               SELECT 1 FROM relations

@@ -21,7 +21,7 @@ def apply(db: Connection) -> None:
     for row, spelling, content, source in rows:
         source = source if isinstance(source, str) else None
         was = from_json(spelling) or {}
-        spelling = {
+        spelling = was | {
             key: [value, *(was[key][1:] if key in was else [usual])]
             for (key, usual), value in zip(_USUAL.items(), (content, source), strict=True)
         }
