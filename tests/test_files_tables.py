@@ -39,8 +39,14 @@ def test_a_table_of_relations(store, header):
     assert [relation.extra for relation in store.relations()] == [{"Weight": "2"}, {}]
 
 
-def test_other_columns_are_kept(store):
-    load(store, "name,observation,seen by\nA,one,Ada\nA,two,Bo\n")
+def test_a_markdown_table(store):
+    load(store, "```\n| Name | Fact |\n|:--|---|\n| A | one |\n```\n")
+    assert contents(store) == {"A": ["one"]}
+
+
+def test_other_columns_are_kept_and_named(store):
+    report = load(store, "name,observation,seen by,blank\nA,one,Ada\nA,two,Bo\n")
+    assert report.warnings == ['Kept as extra keys, not as observations: "seen by".']
     assert [fact.extra for fact in store.entity("A").facts] == [
         {"seen by": "Ada"},
         {"seen by": "Bo"},

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from graphstore import limits
-from graphstore.errors import InvalidInput
+from graphstore.errors import InvalidInput, quote
 from graphstore.formats.recognising import Recogniser
 from graphstore.formats.records import Findings, Problem, Record
 
@@ -26,6 +26,7 @@ _ENTITY_COLUMNS: Columns = {
     "definitionSource": "definitionsource",
 }
 _OBSERVATION_COLUMN = re.compile(r"(observation|fact|content|text|note)s?\d*")
+_MARKDOWN = re.compile(r"```|[-:]{3,}")  # A fence, or the rule under a header.
 _DELIMITERS = ",;\t|"
 
 
@@ -88,15 +89,20 @@ def read(header: Header, lines: list[str], findings: Findings) -> Iterator[Recor
 
 
 def _values(header: Header, lines: list[str], findings: Findings) -> Iterator[tuple[int, Any]]:
+    used: set[str] = set()
     for number, cells in _rows(header, lines):
-        if cells[0] == "```" and not any(cells[1:]):  # It was copied from a chat.
+        if _MARKDOWN.fullmatch("".join(cells)):
             continue
         filled = [pair for pair in zip(header.keys, cells, strict=False) if pair[1]]
         if any(cells[len(header.keys) :]):
             reason = f"It has more cells than the header; quote any with {header.delimiter!r}."
             findings.problems.append(Problem(number, reason))
         elif filled and _interpret(cells[: len(header.keys)])[1] != header.keys:
+            used.update(key for key, _ in filled)
             yield number, _record(header.kind, filled)
+    known = _RELATION_COLUMNS if header.kind == "relation" else {"observations", *_ENTITY_COLUMNS}
+    if others := [quote(key) for key in header.keys if key in used and key not in known]:
+        findings.warnings.append(f"Kept as extra keys, not as observations: {', '.join(others)}.")
 
 
 def _record(kind: str, cells: list[tuple[str, str]]) -> dict[str, Any]:
