@@ -7,6 +7,7 @@ import pytest
 from graphstore import Store
 from graphstore.mcp.budget import as_text
 from tests.mcp_client import Tools
+from tests.memories import entity, jsonl, relation
 
 LONG = 'The "tide" 潮\n' * 8000
 
@@ -137,3 +138,17 @@ def test_the_agent_can_read_everything_in_parts(big):
     overview = list(tools.pages("read"))
     assert sum(len(page["entities"]) for page in overview) == 152
     assert max(len(as_text(page).encode()) for page in pages + parts + overview) <= 4000
+
+
+def test_a_full_result_makes_room_for_what_an_outside_edit_removed(db, tmp_path):
+    file = tmp_path / "memory.jsonl"
+    names = [f"The harbour numbered {n}" for n in range(200)]
+    links = [relation(source, "sails to", target) for source in names for target in names[-5:]]
+    file.write_text(jsonl(*map(entity, names), *links))
+    with Store(db, mirror=file) as store:
+        tools = Tools(store, "server-memory", max_bytes=8000)
+        tools("read_graph")
+        file.write_text(jsonl(*map(entity, names[40:]), *links))
+        result = tools.call("search_nodes", {"query": "harbour"})
+    assert size(result) <= 8000
+    assert f'"{names[39]}". If that was not meant, undo change' in "".join(result.data["warnings"])

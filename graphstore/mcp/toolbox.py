@@ -74,14 +74,18 @@ class Toolbox:
         return _result(reply, warnings)
 
     def _run(self, tool: Tool, call: Call, raw: Any) -> Reply:
-        arguments, call.warnings = read_arguments(
-            tool.arguments, raw, writing=not tool.effect.read_only
-        )
-        with self._block(tool):
-            # The mirror has just been merged, and what that has to say comes out of the budget.
-            call.warnings += self._store.take_notices()
-            reply = tool.run(call, arguments)
-        call.warnings += self._store.take_notices()
+        arguments, warnings = read_arguments(tool.arguments, raw, writing=not tool.effect.read_only)
+
+        def run(notices: list[str]) -> Reply:
+            call.warnings = warnings + notices
+            with self._block(tool):
+                return tool.run(call, arguments)
+
+        reply = run([])
+        notices = self._store.take_notices()
+        if notices and tool.budgeted and tool.effect.read_only:
+            return run(notices)  # They are said only once, so the results make room for them.
+        call.warnings += notices
         if not tool.effect.read_only:
             console.note(f"{tool.name} succeeded")
         return reply
