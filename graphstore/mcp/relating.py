@@ -1,9 +1,17 @@
-"""Creating and deleting relations, which three tool sets do with the same arguments."""
+"""The changes to relations that three tool sets make with the same arguments."""
 
+from typing import NamedTuple
+
+from graphstore import Entity, Relation
 from graphstore.errors import quote
-from graphstore.mcp.graphs import relation_json
 from graphstore.mcp.tools import Call, Data
 from graphstore.wording import count
+
+
+class Deletion(NamedTuple):
+    entities: list[Entity]
+    relations: list[Relation]
+    absent: list[str]
 
 
 def create(call: Call, relations: list[Data]) -> tuple[list[Data], list[str]]:
@@ -25,12 +33,18 @@ def delete(call: Call, relations: list[Data]) -> tuple[int, list[Data]]:
     return len(distinct) - len(absent), absent
 
 
-def delete_dangling(call: Call, absent: list[str]) -> list[Data]:
-    """Deleting a name takes its relations even if it is no entity. Returns those."""
+def delete_entities(call: Call, names: list[str]) -> Deletion:
+    """Deleting a name takes its relations even if it is no entity."""
+    absent = call.absent(names)
+    deleted = [call.store.delete(each.name) for each in call.store.entities(names, facts=False)]
     dangling = call.store.relations(absent) if absent else []
     for relation in dangling:
         call.store.unrelate(relation.source, relation.type, relation.target)
-    return list(map(relation_json, dangling))
+    call.warn_absent(absent)
+    if dangling:
+        call.warnings.append(f"Deleted {count(len(dangling), 'relation')} to those names.")
+    relations = sorted([*dangling, *(r for each in deleted for r in each.relations)])
+    return Deletion([each.entity for each in deleted], relations, absent)
 
 
 def _triple(relation: Data) -> tuple[str, str, str]:

@@ -11,15 +11,10 @@ from graphstore.wording import count
 
 
 def delete_entity(call: Call, arguments: Data) -> Reply:
-    absent = call.absent(arguments["entityNames"])
-    names = [entity.name for entity in call.store.entities(arguments["entityNames"], facts=False)]
-    deleted = [call.store.delete(name) for name in names]
-    gone = sorted(relation for each in deleted for relation in each.relations)
-    relations = [*map(relation_json, gone), *relating.delete_dangling(call, absent)]
-    call.warn_absent(absent)
+    deleted, relations, absent = relating.delete_entities(call, arguments["entityNames"])
     room = Room(call.free_bytes)
-    entities_shown = room.fill(shapes.entity_json(each.entity) for each in deleted)
-    relations_shown = room.fill(relations)
+    entities_shown = room.fill(map(shapes.entity_json, deleted))
+    relations_shown = room.fill(map(relation_json, relations))
     call.warnings += left_out(
         "They are deleted all the same.",
         entity=len(deleted) - len(entities_shown),

@@ -92,11 +92,7 @@ def search_memory(call: Call, arguments: Data) -> Reply:
 def delete_entities(call: Call, arguments: Data) -> Reply:
     if not arguments["names"]:
         raise InvalidInput("The list of names cannot be empty.")
-    absent = call.absent(arguments["names"])
-    for entity in call.store.entities(arguments["names"], facts=False):
-        call.store.delete(entity.name)
-    relating.delete_dangling(call, absent)
-    call.warn_absent(absent)
+    absent = relating.delete_entities(call, arguments["names"]).absent
     return Reply(_SUCCESS | present({"notFound": absent}))
 
 

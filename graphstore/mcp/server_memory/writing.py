@@ -5,16 +5,7 @@ from graphstore.errors import quote
 from graphstore.mcp import relating
 from graphstore.mcp.graphs import ENTITY, RELATION
 from graphstore.mcp.schemas import STRINGS, Schema, array, boolean, record, string
-from graphstore.mcp.tools import (
-    ADDS,
-    DELETES,
-    Call,
-    Data,
-    Reply,
-    Tool,
-    listed,
-    present,
-)
+from graphstore.mcp.tools import ADDS, DELETES, Call, Data, Reply, Tool, listed, present
 from graphstore.wording import count
 
 _ADDITION = record({"entityName": string(), "addedObservations": STRINGS})
@@ -73,16 +64,8 @@ def add_observations(call: Call, arguments: Data) -> Reply:
 
 
 def delete_entities(call: Call, arguments: Data) -> Reply:
-    names = dict.fromkeys(arguments["entityNames"])
-    absent = call.absent(names)
-    for name in absent:
-        del names[name]
-    for name in names:
-        call.store.delete(name)
-    call.warn_absent(absent)
-    if dangling := relating.delete_dangling(call, absent):
-        call.warnings.append(f"Deleted {count(len(dangling), 'relation')} to those names.")
-    return _deleted("Entities", count(len(names), "entity"), absent)
+    deleted, _, absent = relating.delete_entities(call, arguments["entityNames"])
+    return _deleted("Entities", count(len(deleted), "entity"), absent)
 
 
 def delete_observations(call: Call, arguments: Data) -> Reply:
