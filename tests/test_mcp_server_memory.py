@@ -128,7 +128,9 @@ def test_a_superseded_fact_is_gone_until_it_is_added_again(tools, store):
     assert "Likes coffee" in store.entity("Bob").observations
 
 
-def test_an_empty_default_store_says_where_the_old_file_is():
+@pytest.mark.parametrize("path", ["", "memory.json"], ids=["unset", "relative"])
+def test_an_empty_store_says_where_the_old_file_is(monkeypatch, path):
+    monkeypatch.setenv("MEMORY_FILE_PATH", path)
     with Store(locate()) as store:
         tools = Tools(store, "server-memory")
         assert "graphstore import" in tools("read_graph")["warnings"][0]

@@ -1,17 +1,13 @@
 """The official server's tools that read."""
 
+import os
+from pathlib import Path
+
 from graphstore import Store
 from graphstore.mcp import graphs, matches, paging
 from graphstore.mcp.graphs import GRAPH
 from graphstore.mcp.schemas import STRINGS, record, string
-from graphstore.mcp.tools import (
-    READS,
-    Call,
-    Data,
-    Reply,
-    Tool,
-    present,
-)
+from graphstore.mcp.tools import READS, Call, Data, Reply, Tool, present
 
 WHERE_THE_OLD_FILE_IS = (
     "This memory is empty. The official server kept memory.jsonl (or memory.json) inside its own "
@@ -21,9 +17,18 @@ WHERE_THE_OLD_FILE_IS = (
 
 
 def lacks_old_file(store: Store) -> bool:
-    """Whether someone who has just switched would find their memory gone."""
-    location = store.location
-    return bool(location and not location.mirror and not store.entities(limit=1, facts=False))
+    """Whether someone who has just switched would find their memory gone.
+
+    The official server looked for a relative MEMORY_FILE_PATH inside its package too.
+    """
+    if not store.location:
+        return False
+    mirror = store.location.mirror
+    if mirror and (
+        os.path.lexists(mirror) or Path(os.getenv("MEMORY_FILE_PATH") or mirror).is_absolute()
+    ):
+        return False
+    return not store.entities(limit=1, facts=False)
 
 
 def read_graph(call: Call, arguments: Data) -> Reply:
