@@ -56,6 +56,9 @@ def test_odd_orders_times_and_old_definition_records_come_back(store):
     assert store.export_text() == text
     assert store.observations([2])[0].created_at == "2026-01-01T00:00:00.000Z"
     assert store.entity("A")[3:5] == ("A letter", "A primer")
+    store.rename("A", "Alpha")
+    assert records(store.export_text())[0]["definition"] == "A letter"
+    store.rename("Alpha", "A")
     store.update("A", definition="Mine")
     store.observe("A", "ten")
     exported = records(store.export_text())

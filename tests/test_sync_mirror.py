@@ -338,3 +338,24 @@ def test_a_new_file_keeps_the_format_of_the_tool_set_that_made_it(tmp_path, monk
             store.add(str(tools), ["A fact"])
             store.flush()
             assert (tmp_path / "new.jsonl").read_text() == store.export_text(first)
+
+
+@pytest.mark.parametrize("adopted", [True, False])
+def test_texts_that_were_half_typed_while_a_line_was_broken_go_when_it_is_mended(
+    store, file, adopted
+):
+    if adopted:
+        store.entities()
+    for typed in ("Likes", "Likes gr"):
+        file.write_text(jsonl(entity("A", "one", typed)) + '{"type":"entity","name":"B"\n')
+        assert typed in contents(store)["A"]
+    file.write_text(jsonl(entity("A", "one", "Likes green tea"), entity("B", "three")))
+    assert contents(store) == {"A": ["one", "Likes green tea"], "B": ["three"]}
+
+
+def test_an_old_definition_record_can_be_edited(store, file):
+    old = {"type": "definition", "entityName": "A", "content": "A leter"}
+    file.write_text(jsonl({"type": "entity", "name": "A", "observationIds": []}, old))
+    assert store.entity("A").definition == "A leter"
+    edit(file, "leter", "letter")
+    assert store.entity("A").definition == "A letter"

@@ -26,6 +26,8 @@ _KEYS = {
     "relation": ("type", "from", "to", "relationType"),
 }
 _ORDER = "order"
+UNDER_NAME = "name"
+"""In a spelling that leaves values to another record, which knows the entity by this name."""
 
 
 @lru_cache(maxsize=256)
@@ -132,6 +134,8 @@ def _finish(
     """
     record = json.loads(line + "}")
     spelt = json.loads(spelling or "{}")
+    if UNDER_NAME in spelt and spelt.pop(UNDER_NAME) != record["name"]:
+        spelt = {}
     order = spelt.pop(_ORDER, [])
     for key, (value, *as_written) in spelt.items():
         if record.get(key) == value:

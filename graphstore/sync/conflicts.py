@@ -30,14 +30,14 @@ class Repaired(NamedTuple):
     warnings: list[str]
 
 
-def merged(sides: Sides) -> bytes:
+def merged(sides: Sides, *, deleting: bool = True) -> bytes:
     """Our side becomes a store in memory, and takes in theirs as it would any outside edit."""
     base, theirs, ours = Version(sides.base), Version(sides.theirs), Findings()
     with closing(Database(None)) as database, database.change("merge", "git") as db:
         load(db, read_json(sides.ours, ours))
-        if problems := ours.problems + theirs.findings.problems:
+        if deleting and (problems := ours.problems + theirs.findings.problems):
             raise InvalidInput(f"One side of the merge cannot be read. {problems[0]}")
-        merge(db, base, theirs)
+        merge(db, base, theirs, deleting=deleting)
         return "".join(as_jsonl(db, ours.format or theirs.findings.format or "memfs")).encode()
 
 

@@ -10,6 +10,7 @@ from graphstore.formats.reading import read_json
 from graphstore.formats.records import Findings
 from graphstore.location import Location
 from graphstore.sync import disk, state, versions
+from graphstore.sync.conflicts import Sides, merged
 from graphstore.sync.merging import merge
 from graphstore.transfer.loading import load
 from graphstore.wording import count
@@ -35,7 +36,7 @@ def merge_file(database: Database, file: Path, seen: disk.Seen, location: Locati
         return
     with state.taking_in(database, file) as (db, removed):
         removed += _merge(db, file, old, new)
-        _note(db, file, seen, new.findings, is_base=not new.is_empty)
+        _note(db, file, seen, new.findings, base, is_whole=not new.is_empty)
 
 
 def merge_overtaken(database: Database, file: Path, content: bytes, location: Location) -> None:
@@ -73,13 +74,13 @@ def _adopt(database: Database, file: Path, seen: disk.Seen) -> None:
         loaded = load(db, read_json(seen.content, findings))
         findings.messy |= loaded.left_out
         state.tell(db, [f"{file.name}: {each}" for each in findings.warnings + loaded.warnings])
-        _note(db, file, seen, findings, is_base=True)
+        _note(db, file, seen, findings, b"", is_whole=True)
 
 
 def _note(
-    db: Connection, file: Path, seen: disk.Seen, findings: Findings, *, is_base: bool
+    db: Connection, file: Path, seen: disk.Seen, findings: Findings, base: bytes, *, is_whole: bool
 ) -> None:
-    """A damaged text does not become the base: what it lacks may only be unreadable."""
+    """Record the file's condition, and the base for its next save."""
     condition, trouble = "messy" if findings.messy or findings.warnings else "clean", None
     if findings.problems:
         condition = "damaged"
@@ -87,8 +88,11 @@ def _note(
             f"{file} has {count(len(findings.problems), 'unreadable line')}, so nothing is deleted "
             f"on its account, and a copy is kept before it is rewritten. {findings.problems[0]}"
         )
-    elif is_base:
-        state.update(db, base=state.keep_text(db, io.BytesIO(seen.content)))
+        # What it lacks may only be unreadable, and what it adds may be a half-typed text.
+        base = merged(Sides(base, base, seen.content), deleting=False)
+    elif is_whole:
+        base = seen.content
+    state.update(db, base=state.keep_text(db, io.BytesIO(base)))
     if findings.format:
         state.update(db, format=findings.format)
     state.update(db, signature=seen.signature, condition=condition, trouble=trouble)

@@ -14,6 +14,7 @@ from graphstore.formats.records import (
     ObservationRecord,
     RelationRecord,
 )
+from graphstore.transfer import old_definitions
 
 FIELDS = ("type", "definition", "definition_source", "key", "aliases", "extra")
 """What a merge can change about an entity itself."""
@@ -56,7 +57,11 @@ class Version:
                 self.documents[record.name] = record.content
             else:
                 self.foreign[record.body] = record
+        defined = old_definitions.read(self.foreign)
         for entity in entities:
+            if entity.name in defined and not (entity.definition or entity.definition_source):
+                definition, source = defined[entity.name]
+                entity = entity._replace(definition=definition, definition_source=source)
             self._add(entity)
         self.by_text = {each.content: each for each in reversed(self.observations.values())}
 
