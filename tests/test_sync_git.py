@@ -154,6 +154,27 @@ def test_checking_out_a_branch_is_an_outside_edit_that_leaves_the_tree_clean():
             assert git(".", "status", "--porcelain") == ""
 
 
+@pytest.mark.usefixtures("project")
+def test_an_empty_file_deletes_only_when_git_has_checked_it_out_and_keeps_the_rest():
+    commit()
+    git(".", "switch", "--create", "feature")
+    with opened() as store:
+        store.add("Plan", ["Only on the branch"])
+        store.flush()
+        MIRROR.write_text("")  # As committed, but git has never seen what it held.
+        assert list(contents(store)) == ["Plan"]
+        store.add("More")
+        store.flush()
+        commit()
+        MIRROR.write_text("")
+        assert list(contents(store)) == ["Plan", "More"]
+        git(".", "switch", "--force", "main")
+        assert (contents(store), store.export_text()) == ({}, "")
+        git(".", "switch", "feature")
+        assert contents(store) == {"Plan": ["Only on the branch"], "More": []}
+    assert git(".", "status", "--porcelain") == ""
+
+
 def test_git_ignores_the_database_on_a_branch_that_has_no_memory(project):
     with opened() as store:
         store.add("A")

@@ -20,11 +20,11 @@ class GitFailed(GraphstoreError):
     pass
 
 
-def run(folder: Path, *arguments: str) -> bytes:
+def run(folder: Path, *arguments: str, input: bytes = b"") -> bytes:
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
-            stdin=subprocess.DEVNULL,
+            input=input,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
             env={name: value for name, value in os.environ.items() if name not in _INHERITED},
@@ -49,6 +49,20 @@ def in_repository(folder: Path) -> bool:
     return ask(folder, "rev-parse", "--is-inside-work-tree") == "true"
 
 
+def has_replaced(file: Path, old: bytes) -> bool:
+    """Whether the file is as git checked it out, and git has a copy of what it held before."""
+    try:
+        old_id = run(file.parent, "hash-object", "--stdin", "--path", file.name, input=old)
+        run(file.parent, "cat-file", "-e", old_id.decode().strip())
+        return not _changes(file.parent, f":(literal){file.name}")
+    except GitFailed:
+        return False
+
+
+def _changes(folder: Path, *paths: str) -> bytes:
+    return run(folder, "status", "--porcelain", "--ignored", "--untracked-files=all", "--", *paths)
+
+
 def auto_commit(files: Sequence[Path], operations: Sequence[str]) -> None:
     """Commit these files of one folder, and nothing else that is staged. A failure is logged."""
     real = [file.resolve() for file in files]
@@ -57,7 +71,7 @@ def auto_commit(files: Sequence[Path], operations: Sequence[str]) -> None:
     try:
         if not in_repository(folder) or ask(folder, "check-ignore", "."):
             run(folder, "init", "--quiet")
-        if not run(folder, "status", "--porcelain", "--ignored", "-uall", "--", *paths):
+        if not _changes(folder, *paths):
             return
         if ask(folder, "rev-parse", "--verify", "--quiet", "MERGE_HEAD") or not ask(
             folder, "symbolic-ref", "--quiet", "HEAD"

@@ -9,7 +9,7 @@ from graphstore.errors import InvalidInput
 from graphstore.formats.reading import read_json
 from graphstore.formats.records import Findings
 from graphstore.location import Location
-from graphstore.sync import disk, state, versions
+from graphstore.sync import disk, git, state, versions
 from graphstore.sync.conflicts import Sides, merged
 from graphstore.sync.merging import merge
 from graphstore.transfer.loading import load
@@ -19,7 +19,11 @@ from graphstore.wording import count
 def merge_file(database: Database, file: Path, seen: disk.Seen, location: Location) -> None:
     known = state.read(database)
     base = state.text(database, known.base)
-    if seen.content == base or not seen.content.strip():
+    # `init` makes an empty file, so a branch or a stash can bring one back.
+    is_checkout = bool(
+        location.project and base and seen.signature and not seen.content
+    ) and git.has_replaced(file, base)
+    if seen.content == base or not (seen.content.strip() or is_checkout):
         condition = (
             known.condition if base == seen.content and known.condition == "messy" else "clean"
         )
@@ -35,20 +39,21 @@ def merge_file(database: Database, file: Path, seen: disk.Seen, location: Locati
         state.record(database, signature=seen.signature, condition="unusable", trouble=trouble)
         return
     with state.taking_in(database, file) as (db, removed):
-        removed += _merge(db, file, old, new)
-        _note(db, file, seen, new.findings, base, is_whole=not new.is_empty)
+        is_whole = is_checkout or new.is_whole
+        removed += _merge(db, file, old, new, deleting=is_whole)
+        _note(db, file, seen, new.findings, seen.content if is_whole else base)
 
 
 def merge_overtaken(database: Database, file: Path, content: bytes, location: Location) -> None:
     """Merge a save that went to the old file in the moment that ours replaced it."""
     base = state.text(database, state.read(database).base)
     with state.taking_in(database, file) as (db, removed):
-        is_whole = False
+        is_readable = False
         with suppress(InvalidInput), database.write():
             old, new = _compared(base, content, location)
-            removed += _merge(db, file, old, new)
-            is_whole = not new.findings.problems
-        if not is_whole:
+            removed += _merge(db, file, old, new, deleting=new.is_whole)
+            is_readable = not new.findings.problems
+        if not is_readable:
             state.tell(db, [f"An unreadable save was kept as {disk.keep_copy(file, content)}."])
 
 
@@ -61,8 +66,10 @@ def _compared(
     return old, new
 
 
-def _merge(db: Connection, file: Path, old: versions.Version, new: versions.Version) -> list[str]:
-    outcome = merge(db, old, new, deleting=not (new.findings.problems or new.is_empty))
+def _merge(
+    db: Connection, file: Path, old: versions.Version, new: versions.Version, *, deleting: bool
+) -> list[str]:
+    outcome = merge(db, old, new, deleting=deleting)
     state.tell(db, [f"{file.name}: {warning}" for warning in outcome.warnings])
     return outcome.removed
 
@@ -74,12 +81,10 @@ def _adopt(database: Database, file: Path, seen: disk.Seen) -> None:
         loaded = load(db, read_json(seen.content, findings))
         findings.messy |= loaded.left_out
         state.tell(db, [f"{file.name}: {each}" for each in findings.warnings + loaded.warnings])
-        _note(db, file, seen, findings, b"", is_whole=True)
+        _note(db, file, seen, findings, b"" if findings.problems else seen.content)
 
 
-def _note(
-    db: Connection, file: Path, seen: disk.Seen, findings: Findings, base: bytes, *, is_whole: bool
-) -> None:
+def _note(db: Connection, file: Path, seen: disk.Seen, findings: Findings, base: bytes) -> None:
     """Record the file's condition, and the base for its next save."""
     condition, trouble = "messy" if findings.messy or findings.warnings else "clean", None
     if findings.problems:
@@ -90,8 +95,6 @@ def _note(
         )
         # What it lacks may only be unreadable, and what it adds may be a half-typed text.
         base = merged(Sides(base, base, seen.content), deleting=False)
-    elif is_whole:
-        base = seen.content
     state.update(db, base=state.keep_text(db, io.BytesIO(base)))
     if findings.format:
         state.update(db, format=findings.format)

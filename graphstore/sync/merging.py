@@ -107,7 +107,7 @@ class _Merger:
 
     def remove_observations(self) -> None:
         """In MemFS's format an observation has a line of its own, and goes when that does."""
-        if self._theirs.findings.format != "memfs":
+        if (self._theirs.findings.format or self._base.findings.format) != "memfs":
             return
         held = {key.text for each in self._base.facts.values() for key in each}
         for text in (each for each in self._base.by_text if each not in self._theirs.by_text):

@@ -66,10 +66,10 @@ class Version:
         self.by_text = {each.content: each for each in reversed(self.observations.values())}
 
     @property
-    def is_empty(self) -> bool:
-        return not (
-            self.entities or self.observations or self.relations or self.documents or self.foreign
-        )
+    def is_whole(self) -> bool:
+        """Whether what it lacks was deleted. An empty or damaged file may be an accident."""
+        parts = (self.entities, self.observations, self.relations, self.documents, self.foreign)
+        return any(parts) and not self.findings.problems
 
     def _add(self, entity: EntityRecord) -> None:
         if first := self.entities.get(entity.name):
