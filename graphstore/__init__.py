@@ -26,7 +26,7 @@ from graphstore.records import (
     Recycled,
     Relation,
 )
-from graphstore.search import Embedder, EntityHit, FactHit, Found, Reranker, SearchResult
+from graphstore.search import Embedded, Embedder, EntityHit, FactHit, Found, Reranker, SearchResult
 from graphstore.store import Store
 from graphstore.store.notes import Remembered
 from graphstore.version import __version__
@@ -39,6 +39,7 @@ __all__ = [
     "Conflict",
     "Deleted",
     "Difference",
+    "Embedded",
     "Embedder",
     "Entity",
     "EntityHit",

@@ -346,3 +346,11 @@ def test_public_benchmarks_meet_their_targets_through_search_node(shared):
     assert figures.pop("LoCoMo hit@1") >= 0.72
     assert figures.pop("Typos hit@5") >= 0.95
     assert min(figures.values()) >= 0.91
+
+
+def test_runs_of_letters_settle_what_words_leave_tied(store):
+    store.add("Eins", ["Die Stadt baute 1900 eine neue Fernsprechzentrale"])
+    store.add("Zwei", ["Die Stadt baute 1900 eine neue Gartenanlage am Ufer"])
+    store.add("Drei", ["Die Stadt baute 1900 eine neue Strassenbahnlinie"])
+    best = store.search("Welche Stadt baute eine Vorortbahnstrecke?").entities[0]
+    assert (best.entity.name, best.signals["letters"] > 0) == ("Drei", True)

@@ -56,7 +56,7 @@ class Query:
         self._is_vietnamese = languages.is_vietnamese(self.text)
         # An exact match satisfies both kinds of matching, so it is worth 1 in any mixture.
         both = bm25_weight + fuzzy_weight
-        self._form_strength = WEIGHTS["word forms"] * min(1, bm25_weight / both / 0.7)
+        self.form_strength = WEIGHTS["word forms"] * min(1, bm25_weight / both / 0.7)
         self._typo_strength = min(0.95, WEIGHTS["typos"] * fuzzy_weight / both)
         every = list(islice(words.words(languages.blank_question_words(self.text)), _WORDS_READ))
         self._terms = {word: words.term(word) for word in telling(every, self.text)}
@@ -184,11 +184,11 @@ class Query:
         if any(map(str.isdigit, term[:3])) or (self._is_vietnamese and letters <= _SYLLABLE):
             return []
         found = []
-        if self._form_strength:
+        if self.form_strength:
             near = forms.relatives(
                 self._db, term, known=bool(concept.forms), english=self.is_english
             )
-            found += [Form(self._form_strength * s, t, n, "word forms") for t, n, s in near]
+            found += [Form(self.form_strength * s, t, n, "word forms") for t, n, s in near]
         # Among other words, a short unknown one is more likely new than misspelt.
         long_enough = len(term) >= 5 if len(self._terms) > 2 else letters >= 4
         if self._typo_strength and not concept.forms and long_enough:

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from heapq import nlargest
 
 from graphstore.database import Connection
-from graphstore.search import finalists, rows, steering
+from graphstore.search import finalists, letters, rows, steering
 from graphstore.search.filters import Filters
 from graphstore.search.query import Concept, Form, Query
 from graphstore.search.signals import SIMILAR, Scorer
@@ -17,6 +18,7 @@ _ENOUGH = 0.27
 _ENOUGH_IF_UNSURE = 0.18
 _ENOUGH_WITH_GUESSES = 0.37
 _SURE_LETTERS = 8  # A shorter word is often one slip from another by chance.
+_WORDS_OF_A_QUESTION = 3
 _LARGE = 200  # Rows.
 _WORDS_EXPECTED = 8  # A long text cannot be expected to match throughout.
 
@@ -43,6 +45,8 @@ class Ranking:
             self.entities = {}
             return
         self._score_facts()
+        if facts_each and len(query.concepts) >= _WORDS_OF_A_QUESTION:
+            self._score_letters(db)
         steering.apply(
             query.when, self.facts, self.finalists.facts, self.entities, self.finalists.entities
         )
@@ -95,6 +99,14 @@ class Ranking:
                 self.facts[row] = signals
         for entity, signals in self.entities.items():
             signals["best fact"] = WEIGHTS["best fact"] * best[entity]
+
+    def _score_letters(self, db: Connection) -> None:
+        weight = WEIGHTS["letters"] * self._query.form_strength
+        leaders = nlargest(letters.LEADERS, self.entities, lambda e: sum(self.entities[e].values()))
+        for entity, value in letters.scores(db, self._query, self.finalists, leaders).items():
+            # It reorders what has matched, and makes no match of its own.
+            if any(self.entities[entity].values()):
+                self.entities[entity]["letters"] = weight * value
 
     def _put_names_first(self) -> None:
         """An exact name passes every other hit, and so does a likely slip for one."""

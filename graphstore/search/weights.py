@@ -22,6 +22,7 @@ WEIGHTS = {
     "entity": 0.8,  # How well its entity matches as a whole.
     # Entities.
     "best fact": 1.0,
+    "letters": 2.5,  # It shares runs of letters with a question, whatever the words are.
     "name": 1.0,  # The query is its name, or mentions it.
     "near name": 1.7,  # The query is its name but for one slip. Times "typos".
     "relation": 1.0,  # It is an end of a relation whose type matches.
