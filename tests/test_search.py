@@ -354,3 +354,10 @@ def test_runs_of_letters_settle_what_words_leave_tied(store):
     store.add("Drei", ["Die Stadt baute 1900 eine neue Strassenbahnlinie"])
     best = store.search("Welche Stadt baute eine Vorortbahnstrecke?").entities[0]
     assert (best.entity.name, best.signals["letters"] > 0) == ("Drei", True)
+
+
+def test_stray_words_of_an_unrelated_question_are_no_answer_in_a_large_store(store):
+    store.add("Diary", [f"Entry {n} was about errands" for n in range(250)])
+    store.add("Trip", ["The kettle was boiling", "We reached the highest point"])
+    assert not store.search("What is the boiling point of molten tungsten?").entities
+    assert store.search("What was the highest point of the ascent?").facts

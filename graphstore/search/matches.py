@@ -69,6 +69,10 @@ class Matches:
     def value(self, row: int) -> float:
         return sum([held[row].value for held in self.held if row in held])
 
+    def value_with_name(self, row: int) -> float:
+        both = (row, rows.NAME + rows.entity_of(row))
+        return sum(max([held[r].value for r in both if r in held], default=0) for held in self.held)
+
     def complete(self, terms: dict[int, str]) -> None:
         """Note the common concepts in these rows, given their terms with a space at each end."""
         for index in self.common:

@@ -38,7 +38,7 @@ class Scorer:
         facts, entities = finalists.facts.values(), finalists.entities.values()
         self._usual_length = sum([fact.length for fact in facts]) / max(len(facts), 1) or 1
         self._usual_size = max(sum([min(e.size, 30) for e in entities]) / max(len(entities), 1), 3)
-        self._subjects = self._find_subjects()
+        self.subjects = self._find_subjects()
         self._asks_when = periods.asks_when(query.text)
         self._in_facts = [self._by_entity(held) for held in self._held]
         self._closest: dict[int, float] = defaultdict(float)
@@ -97,7 +97,7 @@ class Scorer:
             signals["every word"] = WEIGHTS["every word"]
         else:
             signals["context"] = WEIGHTS["context"] * self._context(row) / self.total
-        if fact.terms.startswith(self._subjects):
+        if fact.terms.startswith(self.subjects):
             signals["subject"] = WEIGHTS["subject"]
         if self._asks_when and periods.says_when(fact.start):
             signals["dated"] = WEIGHTS["dated"]
