@@ -361,3 +361,11 @@ def test_stray_words_of_an_unrelated_question_are_no_answer_in_a_large_store(sto
     store.add("Trip", ["The kettle was boiling", "We reached the highest point"])
     assert not store.search("What is the boiling point of molten tungsten?").entities
     assert store.search("What was the highest point of the ascent?").facts
+
+
+def test_an_entitys_own_fact_beats_another_that_only_mentions_it(store):
+    store.add("Alice", ["Likes green tea", "Has a cat"])
+    store.add("Bob", ["Met Alice at a tea party", "Codes in C", "Drinks coffee"])
+    assert store.search("Alice tea").entities[0].entity.name == "Alice"
+    assert store.find("Alice tea").names == ["Alice", "Bob"]
+    assert store.search("cofee").facts[0].fact.content == "Drinks coffee"

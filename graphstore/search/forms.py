@@ -10,6 +10,7 @@ Near = tuple[str, int, float]
 
 _CLITIC = 0.85
 _CUT_SHORT = 0.75
+_SHORT_STEM = 0.8
 
 
 def relatives(db: Connection, term: str, *, known: bool, english: bool) -> Iterator[Near]:
@@ -54,4 +55,5 @@ def corrections(db: Connection, term: str, letters: int) -> Iterator[Near]:
     """What a word of so many letters may be a typo for. At least four letters in five must fit."""
     for other, row_count in vocabulary.misspelt_as(db, term, 2 if len(term) > 9 else 1).items():
         if max(letters, len(other)) >= 5:
-            yield other, row_count, 1.0
+            # Short stems lie close together: "cofee" is as near to code as to coffee.
+            yield other, row_count, 1.0 if len(other) >= 5 else _SHORT_STEM

@@ -93,9 +93,7 @@ class Scorer:
             signals[form.signal] += form.value / dilution / self.total
         if len(forms) > 1:
             signals["phrase"] = WEIGHTS["phrase"] * _phrases(forms, fact.terms) / self.total
-        if len(forms) == len(self._held) > 1:
-            signals["every word"] = WEIGHTS["every word"]
-        else:
+        if len(forms) < len(self._held):
             signals["context"] = WEIGHTS["context"] * self._context(row) / self.total
         if fact.terms.startswith(self.subjects):
             signals["subject"] = WEIGHTS["subject"]
@@ -117,10 +115,13 @@ class Scorer:
         return found
 
     def _context(self, row: int) -> float:
-        """The value of the concepts that a fact lacks and its neighbours hold."""
+        """The value of the concepts that a fact lacks, and its entity's name or neighbours hold."""
         value = 0.0
+        name = rows.NAME + (row >> 32)
         for held, in_facts in zip(self._held, self._in_facts, strict=True):
-            if row >> 32 in in_facts and row not in held:
+            if name in held and row not in held:
+                value += held[name].value
+            elif row >> 32 in in_facts and row not in held:
                 near = [
                     held[row + s].value * part for s, part in _CONTEXT.items() if row + s in held
                 ]

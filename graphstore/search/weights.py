@@ -13,9 +13,8 @@ WEIGHTS = {
     "typos": 2.0,  # Times the caller's fuzzy_weight.
     # Facts.
     "phrase": 0.3,  # Words that are together in the query are together in the fact.
-    "every word": 0.3,  # It holds all of them, however common.
     "subject": 0.35,  # It starts with a word of the query that facts often start with: a name.
-    "context": 0.6,  # The facts just before and after it hold the words that it lacks.
+    "context": 0.6,  # Its entity's name, or the facts beside it, hold the words that it lacks.
     "dated": 0.15,  # The query asks when, and the fact says when.
     "question": -0.15,  # It asks rather than tells. A part of the score so far.
     "meaning": 1.4,  # Similarity of embeddings.
