@@ -230,3 +230,15 @@ def test_pruning_stops_at_the_oldest_snapshot(store):
     assert len(store.log()) == 1
     with store.transaction(), pytest.raises(InvalidInput, match="transaction"):
         store.snapshot()
+
+
+def test_undo_steps_past_changes_that_left_nothing_to_undo(store):
+    store.add("A", ["The code is zebrafinch"])
+    store.purge("zebrafinch")
+    with store.transaction():
+        store.add("B")
+        store.delete("B")
+    with pytest.raises(InvalidInput, match="nothing to undo"):
+        store.undo(store.log()[0].id)
+    assert store.undo().operation == "add"
+    assert store.entities() == []

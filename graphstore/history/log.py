@@ -6,6 +6,7 @@ from graphstore import times
 from graphstore.database import Connection, scalar
 from graphstore.errors import Conflict, NotFound, quote
 from graphstore.graph import facts
+from graphstore.history import images
 from graphstore.records import Change, Fact
 
 _SELECT = "SELECT id, at, zone, actor, operation, subject, undoes, snapshot FROM changes"
@@ -68,12 +69,19 @@ def last_standing(db: Connection) -> Change:
     """The newest change that is neither an undo nor undone, so that undo steps backwards."""
     undone = set()
     for change in map(Change._make, db.execute(f"{_SELECT} WHERE {_COMMITTED} ORDER BY id DESC")):
-        if change.id in undone or change.operation == "snapshot":
+        if change.id in undone:
             continue
-        if change.undoes is None:
+        if change.undoes is not None:
+            undone.add(change.undoes)
+        elif has_effect(db, change):
             return change
-        undone.add(change.undoes)
     raise NotFound("There is nothing to undo.")
+
+
+def has_effect(db: Connection, change: Change) -> bool:
+    """False for a snapshot, for steps that cancel out, and for an edit whose text was purged."""
+    span = {"first": change.id, "last": change.id}
+    return any(scalar(db, f"SELECT EXISTS ({images.net_effect(t)})", span) for t in images.TABLES)
 
 
 def facts_written(db: Connection, change_id: int, *, limit: int) -> list[Fact]:

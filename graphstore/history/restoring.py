@@ -17,8 +17,8 @@ _POINTED_AT = images.TABLES[:2]
 
 
 def undo(db: Connection, change: Change) -> None:
-    if change.operation == "snapshot":
-        raise InvalidInput(f"Change {change.id} is a snapshot, which changed nothing.")
+    if not log.has_effect(db, change):
+        raise InvalidInput(f"Change {change.id} ({change.headline}) left nothing to undo.")
     with _plan(db, change.id, change.id):
         dependents.refuse_if_any(db, change.id)
         try:
