@@ -64,3 +64,21 @@ def test_a_store_opened_without_its_mirror_is_purged_and_names_the_mirror(tmp_pa
     with Store(tmp_path / "m.db") as store:
         assert "m.jsonl" in store.purge("zebrafinch").out_of_reach[0]
     assert files_holding(tmp_path, "zebrafinch") == [str(tmp_path / "m.jsonl")]
+
+
+@pytest.mark.parametrize("stored", ["Zoé\r\n  Quillfeather left", "Zoe\u0301 Quillfeather left"])
+def test_a_text_is_found_however_it_is_wrapped_or_accented(store, tmp_path, stored):
+    with store.transaction(stored):
+        store.remember("Staff news", title=stored)
+        store.remember(f"So {stored}")
+    store.purge("Zoé Quillfeather")
+    assert files_holding(tmp_path, "Quillfeather") == []
+
+
+def test_a_note_merged_into_an_entity_leaves_it_no_name_or_type(store, tmp_path):
+    text = "Quillfeather left after the incident at the spring party, and will not return"
+    store.add("Staff")
+    store.merge(store.remember(text).entity, "Staff")
+    assert store.entity("Staff").type == ""
+    store.purge(text)
+    assert files_holding(tmp_path, "Quillfeather") == []

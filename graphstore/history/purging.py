@@ -5,6 +5,7 @@ History keeps its shape, with a marker where the text was, so undo and snapshots
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,21 +17,31 @@ from graphstore.records import NOTE_TYPE
 
 _JSON_COLUMNS = {"aliases", "tags", "extra", "spelling", "body"}
 _NAME_COLUMNS = {"name", "source", "target"}
-_CHANGE_COLUMNS = ("actor", "subject", "snapshot")
+_CHANGE_COLUMNS = ("actor", "operation", "subject", "snapshot")
+_GAP = r"(?:\s|\\[nrt])+"
+
+
+def _spellings_of(text: str) -> re.Pattern[str]:
+    """In any letter case and spacing, with accents joined or apart, and as JSON escapes it."""
+    forms = {text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)}
+    spellings = {
+        _GAP.join(re.escape(spell(word)) for word in form.split())
+        for form in forms
+        for spell in (str, lambda word: to_json(word)[1:-1], lambda word: json.dumps(word)[1:-1])
+    }
+    return re.compile("|".join(sorted(spellings, key=len, reverse=True)), re.IGNORECASE)
 
 
 class Eraser:
-    """Replaces one text, in any letter case, and the names of notes that were made from it."""
+    """Replaces one text, however it is spelt, and the names of notes that were made from it."""
 
     def __init__(self, db: Connection, text: str, tag: int) -> None:
-        escaped = {json.dumps(text, ensure_ascii=ascii_only)[1:-1] for ascii_only in (False, True)}
-        spellings = sorted({text, *escaped}, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, spellings)), re.IGNORECASE)
+        self._pattern = _spellings_of(text)
         self._tag = tag
         self._markers: dict[str, str] = {}
         self._names: dict[str, str] = {}
         # JSON never escapes these characters, so an image that holds the text holds this.
-        clue = max(re.findall("[A-Za-z0-9 ]*", text), key=len)
+        clue = max(re.findall("[A-Za-z0-9]*", unicodedata.normalize("NFC", text)), key=len)
         self._likely = "instr(lower(image), :clue) OR image ->> 'type' = :note"
         self._bindings = {"clue": clue.lower(), "note": NOTE_TYPE}
         self._learn_names(db)
