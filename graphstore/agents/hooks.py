@@ -43,7 +43,7 @@ def answer(target: str, event: str, db: str | None) -> Json | None:
             prompt = without_surrogates(str(payload.get("prompt") or ""))
             text = "\n".join(relevant_lines(store, prompt))
         else:
-            text = store.context(max_bytes=_BRIEFING_BYTES).text
+            text = store.context(max_bytes=_BRIEFING_BYTES, escape=_escape).text
         text = "\n\n".join(filter(None, [text, *store.take_notices()]))
     return hooks.output(hooks.events[event], _as_stored_data(text), payload) if text else None
 
@@ -56,7 +56,11 @@ def give_up_in_time() -> None:
 
 
 def _as_stored_data(text: str) -> str:
-    return f"<{_TAG}>\n{_PREAMBLE}\n\n{_BREAKING_OUT.sub('&lt;', text)}\n</{_TAG}>"
+    return f"<{_TAG}>\n{_PREAMBLE}\n\n{_escape(text)}\n</{_TAG}>"
+
+
+def _escape(text: str) -> str:
+    return _BREAKING_OUT.sub("&lt;", text)
 
 
 def _working_folder(payload: Json) -> Path | None:

@@ -136,11 +136,15 @@ def context(
     """Print a briefing on a query, or else the standing notes."""
     # The final newline counts too.
     result = store.context(
-        " ".join(query), max_bytes=max_bytes - 1, sections=sections or SECTIONS, **options
+        " ".join(query),
+        max_bytes=max_bytes - 1,
+        sections=sections or SECTIONS,
+        escape=block,
+        **options,
     )
     for notice in result.notices:
         say(notice)
-    return Reply(result, [block(result.text)], "" if result.text else "Nothing to brief on.")
+    return Reply(result, [result.text], "" if result.sections else "Nothing to brief on.")
 
 
 @click.command()

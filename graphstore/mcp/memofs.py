@@ -1,6 +1,6 @@
 """MemoFS's `remember`, `recall` and `context`, for the `agent` tools and for JSON-RPC alike."""
 
-from graphstore import Briefing, Fact, InvalidInput, Store
+from graphstore import Briefing, Fact, Store
 from graphstore.mcp.schemas import (
     ANY_OBJECT,
     STRINGS,
@@ -152,19 +152,18 @@ def context(store: Store, arguments: Data, *, directive: bool = True) -> Data:
     compact = not section and arguments.get("detail") != "full"
     room = ceiling(arguments | {"section": section})
     sections: list[Data] = []
-    parts = [f"## {_DIRECTIVE['title']}\n\n{_DIRECTIVE['content']}"] if directive else []
+    opening = f"## {_DIRECTIVE['title']}\n\n{_DIRECTIVE['content']}"
+    parts = [opening] if directive and len(opening) <= room else []
     if parts:
         sections.append(_DIRECTIVE | {"nonNegotiable": True})
     facts: list[Fact] = []
     with store.reading():
         for query, wanted, share in _requests(arguments, section):
             free = int(share * (room - sum(len(part.encode()) + 2 for part in parts)))
-            if free < 1:
-                raise InvalidInput("maxBytes is too small for a briefing.")
             briefing = store.context(
                 query,
                 task_type=arguments.get("taskType", "general"),
-                max_bytes=free,
+                max_bytes=max(free, 0),
                 limit=arguments.get("limit", _COMPACT_FACTS if compact else _FULL_FACTS),
                 sections=wanted,
             )

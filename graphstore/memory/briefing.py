@@ -1,6 +1,6 @@
 """What an agent should know before it starts: core memory, entities, facts, recent changes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from graphstore.database import Connection
@@ -48,6 +48,7 @@ def compose(
     task_type: str,
     sections: Sequence[str],
     max_bytes: int,
+    escape: Callable[[str], str],
 ) -> Briefing:
     """`found` is what a search for the query gave, or None if there is no query."""
     task_kinds = TASK_KINDS[task_type]
@@ -74,6 +75,7 @@ def compose(
         Offer("recent", "Recent changes", "change", _recent_lines(db, chosen), 1),
     ]
     offers = [o if o.type in sections else o._replace(items=[], unlisted=0) for o in offers]
+    offers = [offer._replace(items=list(map(escape, offer.items))) for offer in offers]
     text, kept, (_, _, shown, _) = budget.fit(offers, max_bytes)
     return Briefing(text, kept, [chosen[index] for index in sorted(shown)])
 
@@ -87,8 +89,8 @@ def fact_line(fact: Fact) -> str:
 
 
 def _entity_line(db: Connection, entity: Entity) -> str:
-    related = relations.read(db, [entity.name], limit=_RELATIONS_EACH + 1)
-    sentences = [f"{r.source} {r.type} {r.target}" for r in related if r.type != MENTIONS]
+    related = relations.read(db, [entity.name], without_types=[MENTIONS], limit=_RELATIONS_EACH + 1)
+    sentences = [f"{r.source} {r.type} {r.target}" for r in related]
     if len(related) > _RELATIONS_EACH:
         sentences[_RELATIONS_EACH:] = ["and more"]
     kind = f" ({entity.type})" if entity.type else ""
@@ -103,7 +105,8 @@ def _recent_lines(db: Connection, shown: Sequence[Fact]) -> list[str]:
         touched = log.facts_written(db, change.id, limit=3)
         news = [f for f in touched if not (f.superseded_at or f.transient or f.role)]
         quoted = [shorten(f.content, 120) for f in news if f.link_id not in shown_ids][:1]
-        lines.append(_item(": ".join([_headline(change), *quoted])))
+        if quoted or change.operation != "remember":  # A bare id would tell the reader nothing.
+            lines.append(_item(": ".join([_headline(change), *quoted])))
     return lines
 
 

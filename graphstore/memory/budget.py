@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphstore.errors import InvalidInput
 from graphstore.wording import count
+
+_NO_ROOM = "[Left out: all. Raise max bytes.]"
 
 
 class Offer(NamedTuple):
@@ -35,7 +36,7 @@ def fit(offers: Sequence[Offer], max_bytes: int) -> tuple[str, list[Section], li
         taken = [set() for _ in offers]
         longest_footer = _size(_render(offers, taken)[0])
         if longest_footer > max_bytes:
-            raise InvalidInput(f"This briefing needs a limit of {longest_footer} bytes or more.")
+            return _NO_ROOM if len(_NO_ROOM) <= max_bytes else "", _render(offers, taken)[1], taken
         _choose(offers, taken, max_bytes - longest_footer)
         text, sections = _render(offers, taken)
     return text, sections, taken

@@ -1,6 +1,6 @@
 """Verbs that an agent loop uses: recall, the briefing, core memory and conversations."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -32,10 +32,12 @@ class MemoryVerbs(SearchVerbs):
         max_bytes: int = briefing.MAX_BYTES,
         limit: int = 20,
         sections: Iterable[str] = briefing.SECTIONS,
+        escape: Callable[[str], str] = str,
     ) -> Briefing:
         """A briefing on a query, with `limit` facts at most. Without one, the standing notes.
 
-        The sections are core, entities, recall and recent.
+        The sections are core, entities, recall and recent. `escape` makes each item fit for
+        where it will be shown, and what it adds counts against `max_bytes`.
         """
         check_choice("task_type", task_type, briefing.TASK_KINDS)
         check_count(max_bytes=max_bytes, limit=limit)
@@ -49,7 +51,7 @@ class MemoryVerbs(SearchVerbs):
                 named = [hit.entity for hit in result.entities if not hit.through]
                 found, notices = (named, [hit.fact for hit in result.facts[:limit]]), result.notices
             composed = briefing.compose(
-                db, found, task_type=task_type, sections=wanted, max_bytes=max_bytes
+                db, found, task_type=task_type, sections=wanted, max_bytes=max_bytes, escape=escape
             )
             return composed._replace(notices=notices)
 

@@ -47,10 +47,11 @@ def context(call: Call, arguments: Data) -> Reply:
     while True:
         result = memofs.context(call.store, arguments | {"maxBytes": room}, directive=False)
         warnings = [*call.warnings, *result.get("warnings", ())]
-        text = result["text"] or "Nothing is stored on this yet."
+        text = result["text"] or ("" if result["sections"] else "Nothing is stored on this yet.")
         # As JSON, a text is longer by its escapes.
         needed = size({"text": text} | present({"warnings": [w[: most // 8] for w in warnings]}))
-        if needed <= most:
+        if needed <= most or room < 1:
+            text = text if needed <= most else ""
             call.warnings = warnings
             return Reply({"text": text}, text)
         room = min(room, len(text.encode())) * most // needed - 1
