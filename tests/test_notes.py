@@ -56,7 +56,10 @@ def test_an_exact_repeat_is_stored_once_and_gains_what_is_new(store):
         ("Use tabs in YAML files", "Never use tabs in YAML files", "contradiction"),
         ("Deploys happen on Tuesdays", "deploys happen on tuesday.", "near_repeat"),
         ("All times are stored in UTC", "All stored times are in UTC", "near_repeat"),
+        ("Postgres is the primary database", "MySQL is the primary database", "contradiction"),
+        ("Enable caching in production", "Disable caching in production", "contradiction"),
         ("Billing uses Redis", "Search uses Redis", None),
+        ("Billing depends on Redis", "Billing does not depend on Celery any more", None),
         ("The API listens on port 8443", "The API is written in Go and owned by sales", None),
     ],
 )
@@ -148,6 +151,11 @@ def test_a_bad_note_is_refused(store, details):
         ("Never use tabs in YAML files", []),
         ("Everyone depends on coffee", []),
         ("build -> test -> deploy", []),
+        ("alert_worker -> Redis -> PostgreSQL", []),
+        ("Settings -> Accounts -> Tokens", []),
+        ("Never do this:\nRedis -> calls -> PostgreSQL", []),
+        ("Rejected: Redis replaces PostgreSQL", []),
+        ("Old plan: Redis uses PostgreSQL", []),
     ],
 )
 def test_the_extractor_states_only_what_is_plain(store, text, expected):
@@ -194,3 +202,52 @@ def test_turns_repeat_and_can_be_listed_and_searched(store):
     assert [turn.role for turn in store.turns("Monday")] == ["user", "assistant", "user"]
     assert recalled(store, "celery", types=["conversation"]) == ["Why drop Celery?"]
     assert "Celery" not in store.context("celery").text
+
+
+def test_superseding_costs_the_same_however_long_the_chain_is(store):
+    sizes, last = [], None
+    for number in range(12):
+        last = store.remember(f"The release is {number}", supersedes=last).id
+        sizes.append(len(store.details(store.log()[0].id)))
+    assert sizes[2] == sizes[-1]
+    assert contents(store) == {"The release is 11": ["The release is 11"]}
+    assert len(store.chain(last)) == 12
+
+
+def test_one_note_can_supersede_several_and_keeps_what_was_related_to_them(store):
+    olds = [store.remember(text) for text in ("Use npm", "Use yarn")]
+    store.relate("Web", "follows", "Use npm")
+    store.relate("App", "follows", "Use yarn")
+    store.remember("Use pnpm", supersedes=[old.id for old in olds])
+    assert contents(store) == {"Use pnpm": ["Use pnpm"]}
+    assert triples(store) == [("Web", "follows", "Use pnpm"), ("App", "follows", "Use pnpm")]
+
+
+@pytest.mark.parametrize(
+    "drop",
+    [
+        lambda store, id: store.forget(id),
+        lambda store, id: store.revise(id, "Sessions are in cookies"),
+        lambda store, id: store.remember("Sessions are in cookies", supersedes=id),
+    ],
+)
+def test_a_relation_stands_while_any_note_states_it(store, drop):
+    store.add("Billing")
+    store.add("Redis")
+    first = store.remember("Billing depends on Redis")
+    drop(store, store.remember("Billing needs Redis for sessions").id)
+    assert ("Billing", "depends_on", "Redis") in triples(store)
+    store.forget(first.id)
+    assert triples(store) == []
+
+
+def test_forgetting_a_note_spares_relations_that_dangled_at_its_title(store):
+    store.relate("API", "uses", "Postgres")
+    store.forget(store.remember("Version 16", title="Postgres").id)
+    assert triples(store) == [("API", "uses", "Postgres")]
+
+
+def test_deleting_an_entity_does_not_bring_its_superseded_texts_back_as_orphans(store):
+    store.remember("Uses Huey", supersedes=store.remember("Uses Celery", about="Worker").id)
+    store.delete("Worker")
+    assert [orphan.content for orphan in store.orphans()] == ["Uses Huey"]

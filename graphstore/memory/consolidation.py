@@ -174,5 +174,5 @@ def _retire_target(db: Connection, replacement: Relation, result: Consolidation)
             for note in facts.select(db, current, (relation.note_id,)):
                 # A longer note may say other things, which still hold.
                 if note.link_id < successor.link_id and is_one_sentence(note.content):
-                    notes.supersede(db, note, successor)
+                    notes.supersede(db, note, successor, alone=notes.has_own_entity(db, note))
                     result.superseded_notes.append(note)

@@ -23,9 +23,21 @@ _FILLERS = {"the", "a", "an", "our", "now", "also", "still", "currently", "only"
 _AFTER_AN_OBJECT = {"and", "as", "at", "because", "but", "for", "in", "on", "since", "to", "via"}
 _DOUBT = re.compile(
     r"\b(?:no|not|never|neither|nor|if|unless|whether|maybe|might|perhaps|once|formerly"
-    r"|previously|false|untrue|wrong)\b|n['’]t\b|\?",
+    r"|previously|false|untrue|wrong|avoid|rejected)\b|n['’]t\b|\?",
     re.IGNORECASE,
 )
+# Any other label, such as "TODO:" or "Old plan:", may say that what follows is not so.
+_LABELS = {
+    "",
+    "decision",
+    "decided",
+    "fact",
+    "note",
+    "constraint",
+    "preference",
+    "update",
+    "change",
+}
 _SENTENCE = re.compile(r"(?:[^\n.!?;]|[.!?;](?=\S))+[.!?;]?")
 _ARROWS = re.compile(
     r"^[-*#> ]{0,9}([^\n>]{1,80}?) ?-> ?([\w -]{1,40}?) ?-> ?([^\n>]{1,80}?)[.\s]{0,9}$", re.M
@@ -58,7 +70,11 @@ def _arrows(text: str, mentions: Sequence[Mention]) -> Iterator[Triple]:
         # "build -> test -> deploy" is a sequence of steps, not a relation.
         reads_as_verb = verb.endswith("s") or "_" in verb or verb in _VERBS
         meant = reads_as_verb or any(end in known for end in ends)
-        if named and meant and not _DOUBT.search(" ".join(ends)):
+        # So are "API -> Billing -> Postgres" and "Settings -> Accounts -> Tokens".
+        a_step = verb not in _VERBS and (verb in known or verb.istitle()) and "_" not in verb
+        lead_in = text[max(match.start() - 200, 0) : match.start()].rstrip().rpartition("\n")[2]
+        doubted = _DOUBT.search(" ".join([*ends, lead_in if lead_in.endswith(":") else ""]))
+        if named and meant and not a_step and not doubted:
             yield known.get(source, source), _VERBS.get(verb, verb), known.get(target, target)
 
 
@@ -74,7 +90,8 @@ def _statements(text: str, mentions: Sequence[Mention], about: str) -> Iterator[
         named = [Mention(about, start, start), *(m for m in mentions if start <= m.start < end)]
         for subject, target in pairwise(named[:3]):
             verb = " ".join(_words(text[subject.end : target.start]))
-            opens = not _words(text[start : subject.start].rpartition(":")[2])
+            label, _, before = text[start : subject.start].rpartition(":")
+            opens = not _words(before) and "".join(_words(label)[-1:]) in _LABELS
             if verb in _VERBS and opens and _ends_the_object(text[target.end : end]):
                 yield subject.name, _VERBS[verb], target.name
 

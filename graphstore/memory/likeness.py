@@ -27,18 +27,26 @@ def compare(text: str, other: str) -> Likeness | None:
     if not words or not others:
         return None
     only_here, only_there = _unmatched(words, others), _unmatched(others, words)
-    if words[0] in only_here and others[0] in only_there:
-        return None  # "Billing uses Redis" and "Search uses Redis" speak of different things.
     opposed = negated != other_negated
+    if opposed and only_here and only_there and len(only_here) + len(only_there) > 2:
+        return None  # What one denies is not what the other says.
     shared = 1 - (len(only_here) + len(only_there)) / (len(words) + len(others))
     # "Use tabs" and "Use spaces" share only half of their words, but differ in just one.
     one_swap = len(only_here) == len(only_there) == 1 and shared >= 0.5
     if shared < _SHARED_BY_RIVALS and not one_swap:
         return None
+    # "Billing uses Redis" and "Search uses Redis" speak of different things, but with more
+    # in common, as in "… is the primary database", they are rivals for one role.
+    if words[0] in only_here and others[0] in only_there:
+        return "contradiction" if one_swap and _may_be_one_role(text, words) else None
     figures_differ = all(any(word[0].isdigit() for word in s) for s in (only_here, only_there))
     if opposed or figures_differ or (only_here and only_there and shared < _SHARED_BY_REPEATS):
         return "contradiction"
     return "near_repeat"
+
+
+def _may_be_one_role(text: str, words: list[str]) -> bool:
+    return len(words) > 3 or " is the " in text[:COMPARED_CHARACTERS]
 
 
 def _words(text: str) -> tuple[list[str], bool]:

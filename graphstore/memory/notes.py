@@ -74,15 +74,22 @@ def store(db: Connection, draft: Draft, about: str | None, outdated: Sequence[Fa
     if not (repeat and repeat.note_id) and facts.select(db, "note_id = ?", (draft.id,)):
         raise Conflict(f"Another note has the id {quote(draft.id)}; revise or supersede it.")
 
-    home = _home(db, draft, about, repeat)
+    # A successor moves in with its chain, since moving the chain would cost its whole length.
+    vacated = (fact.entity for fact in outdated if not (repeat or about or fact.superseded_at))
+    inherited = next(vacated, None)
+    alone = [fact for fact in outdated if has_own_entity(db, fact)]
+    home = inherited or _home(db, draft, about, repeat)
     if repeat and repeat.entity != home:
         facts.move(db, repeat, home)
     added = facts.add(db, home, [draft.content])
     note = _describe(db, [*added.added, *added.linked, *added.existing][0], draft, new=not repeat)
     for fact in outdated:
         if fact.link_id != note.link_id:
-            supersede(db, fact, note)
-    return _follow_name(db, note, note) if about is None else note
+            supersede(db, fact, note, alone=fact in alone)
+    if inherited:
+        db.execute("DELETE FROM relations WHERE source = ? AND retired_at NOTNULL", (inherited,))
+        return _name_after(db, note)
+    return _name_after(db, note) if about is None and has_own_entity(db, note) else note
 
 
 def _require_successor(db: Connection, fact: Fact, content: str) -> None:
@@ -111,8 +118,10 @@ def _home(db: Connection, draft: Draft, about: str | None, repeat: Fact | None) 
 
 
 def _free_name(db: Connection, title: str | None, content: str, note_id: str) -> str:
+    """Not a dangling end either, whose relations would come to be deleted with the note."""
     name = note_name(title, content)
-    return f"{name} ({note_id})" if entities.exists(db, name) else name
+    taken = entities.exists(db, name) or relations.is_an_end(db, name)
+    return f"{name} ({note_id})" if taken else name
 
 
 def _describe(db: Connection, fact: Fact, draft: Draft, *, new: bool) -> Fact:
@@ -149,8 +158,8 @@ def update(db: Connection, fact: Fact) -> Fact:
     return fact
 
 
-def supersede(db: Connection, fact: Fact, successor: Fact) -> None:
-    alone = has_own_entity(db, fact)
+def supersede(db: Connection, fact: Fact, successor: Fact, *, alone: bool) -> None:
+    """`alone` says that the fact has its own entity, which then passes to the successor's."""
     db.execute(
         """
         UPDATE links SET superseded_at = ?, superseded_by = ?
@@ -196,35 +205,41 @@ def _is_note_entity(db: Connection, name: str) -> bool:
     return entities.get(db, name, with_facts=False).type == NOTE_TYPE
 
 
-def _follow_name(db: Connection, old: Fact, new: Fact) -> Fact:
+def _name_after(db: Connection, note: Fact) -> Fact:
     """Name a note's own entity after what the note says now."""
-    if new.entity == note_name(new.title, new.content) or not has_own_entity(db, old):
-        return new
-    name = _free_name(db, new.title, new.content, new.id)
-    entities.rename(db, new.entity, name)
-    return new._replace(entity=name)
+    if note.entity == note_name(note.title, note.content):
+        return note
+    name = _free_name(db, note.title, note.content, note.id)
+    entities.rename(db, note.entity, name)
+    return note._replace(entity=name)
 
 
 def revise(db: Connection, old: Fact, new: Fact, extractor: Extractor | None) -> Fact:
     """Change a current fact in place: its text, by copy-on-write, and what describes it."""
     if old.superseded_at:
         raise Conflict(f"{old.id} is superseded; remember its text again to revive it.")
-    fact = _follow_name(db, old, facts.edit(db, update(db, new), new.content))
+    fact = facts.edit(db, update(db, new), new.content)
+    if has_own_entity(db, old):
+        fact = _name_after(db, fact)
     if fact.note_id and (fact.content, fact.transient) != (old.content, old.transient):
         db.execute("DELETE FROM relations WHERE note_id = ?", (fact.note_id,))
         extract(db, fact, extractor)
     return fact
 
 
-def extract(db: Connection, note: Fact, extractor: Extractor | None) -> list[Relation]:
-    """Store the relations that a durable note states, and return those that are new."""
+def stated(db: Connection, note: Fact, extractor: Extractor | None) -> list[tuple[str, str, str]]:
+    """The relations that a fact states, if it is a durable note."""
     from graphstore.memory import extraction, mentions  # Their patterns take time to compile.
 
-    if note.transient:
+    if note.transient or not note.note_id:
         return []
-    triples = (extractor or extraction.RuleExtractor()).extract(
-        note.content, mentions.find(db, note.content), note.entity
-    )
+    named = mentions.find(db, note.content)
+    return list((extractor or extraction.RuleExtractor()).extract(note.content, named, note.entity))
+
+
+def extract(db: Connection, note: Fact, extractor: Extractor | None) -> list[Relation]:
+    """Store the relations that a note states, and return those that are new."""
+    triples = stated(db, note, extractor)
     new = [triple for triple in triples if relations.add(db, *triple, note_id=note.note_id)]
     return [relation for triple in new if (relation := relations.find(db, *triple))]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from graphstore.database import to_json
-from graphstore.graph import entities, facts, merging, relations, spelling
+from graphstore.graph import entities, facts, merging, observations, relations, spelling
 from graphstore.records import Deleted, Entity, Observed
 from graphstore.store.base import StoreBase
 from graphstore.validation import as_names, as_texts, check_count, check_name, check_text
@@ -110,7 +110,9 @@ class EntityVerbs(StoreBase):
         """Delete an entity and its relations. Texts that nobody else holds become orphans."""
         with self._changing("delete", name) as db:
             deleted = Deleted(entities.get(db, name), relations.read(db, [name]))
+            outdated = [f.observation_id for f in facts.ever_held(db, name) if f.superseded_at]
             entities.delete(db, name)
+            observations.recycle(db, outdated)  # As orphans, they would show in reads again.
             return deleted
 
 

@@ -1,16 +1,17 @@
 """Verbs on notes, and on any fact by its id."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from graphstore.database import Connection, to_json
 from graphstore.errors import InvalidInput
-from graphstore.graph import entities, facts, spelling
+from graphstore.graph import entities, facts, relations, spelling
 from graphstore.memory import likeness, notes
 from graphstore.memory.likeness import Similar
 from graphstore.memory.notes import KINDS, Tier
 from graphstore.naming import new_note_id
-from graphstore.records import NO_EXTRA, Fact, Relation
+from graphstore.records import MENTIONS, NO_EXTRA, Fact, Relation
 from graphstore.store.memory import MemoryVerbs
 from graphstore.validation import as_names, check_choice, check_name, check_text
 
@@ -84,7 +85,9 @@ class NoteVerbs(MemoryVerbs):
             near = (
                 spelling.near_names(db, about) if about and not entities.exists(db, about) else []
             )
-            note = notes.store(db, draft, about, outdated)
+            with self._keeping_what_others_state(db, outdated):
+                note = notes.store(db, draft, about, outdated)
+                extracted = notes.extract(db, note, self._extractor)
             if draft.transient and not note.transient:
                 tier, tier_reason = "durable", "already-durable"
             return Remembered(
@@ -95,7 +98,7 @@ class NoteVerbs(MemoryVerbs):
                 tier_reason=tier_reason,
                 superseded=[fact.id for fact in outdated if fact.link_id != note.link_id],
                 similar=similar,
-                relations=notes.extract(db, note, self._extractor),
+                relations=extracted,
                 near_names=near,
             )
 
@@ -114,6 +117,25 @@ class NoteVerbs(MemoryVerbs):
             and (about in (None, fact.entity) or notes.has_own_entity(db, fact))
         ]
         return similar[:_SIMILAR_FACTS]
+
+    @contextmanager
+    def _keeping_what_others_state(self, db: Connection, leaving: list[Fact]) -> Iterator[None]:
+        """A relation goes with one note, so it passes to another that states it too."""
+        theirs = "note_id = ? AND retired_at IS NULL AND type <> ?"
+        at_risk = [
+            (relation.source, relation.type, relation.target)
+            for fact in leaving
+            for relation in relations.select(db, theirs, (fact.note_id, MENTIONS))
+        ]
+        yield
+        for triple in at_risk:
+            if (kept := relations.find(db, *triple)) and not kept.retired_at:
+                continue
+            query = f"{triple[0]} {triple[2]}"
+            for hit in self.recall(query, limit=_COMPARED_FACTS, turns=False, meaning=False):
+                if triple in notes.stated(db, hit.fact, self._extractor):
+                    relations.add(db, *triple, note_id=hit.fact.note_id)
+                    break
 
     def fact(self, id: str) -> Fact:
         """The fact with this id, even a superseded one."""
@@ -159,13 +181,15 @@ class NoteVerbs(MemoryVerbs):
                 new = new._replace(
                     note_id=old.note_id or new_note_id(), transient=old.transient and not durable
                 )
-            return notes.revise(db, old, new, self._extractor)
+            with self._keeping_what_others_state(db, [old]):
+                return notes.revise(db, old, new, self._extractor)
 
     def forget(self, id: str) -> Fact:
         """Delete a fact by its id, and recycle its text if nobody else holds it."""
         with self._changing("forget", id) as db:
             fact = facts.get(db, id)
-            notes.forget(db, fact)
+            with self._keeping_what_others_state(db, [fact]):
+                notes.forget(db, fact)
             return fact
 
 
