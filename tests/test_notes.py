@@ -251,3 +251,34 @@ def test_deleting_an_entity_does_not_bring_its_superseded_texts_back_as_orphans(
     store.remember("Uses Huey", supersedes=store.remember("Uses Celery", about="Worker").id)
     store.delete("Worker")
     assert [orphan.content for orphan in store.orphans()] == ["Uses Huey"]
+
+
+def test_editing_a_shared_text_renames_its_note_and_restates_its_relations(store):
+    for name in ("Worker", "Celery", "Huey"):
+        store.add(name)
+    note = store.fact(store.remember("Worker uses Celery").id)
+    store.edit_observation(note.observation_id, "Worker uses Huey")
+    assert store.fact(note.id).entity == "Worker uses Huey"
+    assert "Celery" not in str(triples(store))
+    assert ("Worker", "uses", "Huey") in triples(store)
+
+
+def test_no_name_repeats_a_superseded_note_that_had_company(store):
+    old = store.remember("The queue is Celery")
+    store.observe(old.entity, "Chosen in March")
+    store.remember("The queue is Huey", supersedes=old.id)
+    assert contents(store) == {"The queue is Huey": ["Chosen in March", "The queue is Huey"]}
+
+
+def test_a_repeat_with_a_title_renames_the_note_and_can_still_be_forgotten_whole(store):
+    store.remember("Use pnpm")
+    note = store.remember("Use pnpm", title="Tooling")
+    assert note.entity == "Tooling"
+    store.forget(note.id)
+    assert contents(store) == {}
+
+
+def test_revising_a_note_back_to_what_it_replaced_names_it_so(store):
+    new = store.remember("Use pnpm", supersedes=store.remember("Use npm").id)
+    store.revise(new.id, "Use npm")
+    assert contents(store) == {"Use npm": ["Use npm"]}

@@ -47,13 +47,12 @@ def orphans(db: Connection) -> list[Observation]:
     return _select(db, "ref_count = 0")
 
 
-def edit(db: Connection, observation_id: int, text: str) -> Observation:
+def edit(db: Connection, observation_id: int, text: str) -> None:
     """Change the text for every holder."""
     db.execute(
         "UPDATE observations SET content = :text WHERE id = :id AND content <> :text",
         {"id": observation_id, "text": text},
     )
-    return get(db, observation_id)
 
 
 def recycle(db: Connection, ids: Collection[int], *, force: bool = False) -> Recycled:

@@ -68,8 +68,11 @@ def store(db: Connection, draft: Draft, about: str | None, outdated: Sequence[Fa
         if fact.superseded_at and fact.content != draft.content:
             _require_successor(db, fact, draft.content)
     repeat = find_repeat(db, draft.content, about)
+    alone = [fact for fact in filter(None, (repeat, *outdated)) if has_own_entity(db, fact)]
+    namesakes = [*alone, *(fact for fact in outdated if _gave_its_words(db, fact))]
+    renamable = {fact.entity for fact in namesakes if about is None}
     if not repeat and about is None:
-        about = next((fact.entity for fact in outdated if not has_own_entity(db, fact)), None)
+        about = next((fact.entity for fact in outdated if fact not in alone), None)
         repeat = find_repeat(db, draft.content, about)
     if not (repeat and repeat.note_id) and facts.select(db, "note_id = ?", (draft.id,)):
         raise Conflict(f"Another note has the id {quote(draft.id)}; revise or supersede it.")
@@ -77,7 +80,6 @@ def store(db: Connection, draft: Draft, about: str | None, outdated: Sequence[Fa
     # A successor moves in with its chain, since moving the chain would cost its whole length.
     vacated = (fact.entity for fact in outdated if not (repeat or about or fact.superseded_at))
     inherited = next(vacated, None)
-    alone = [fact for fact in outdated if has_own_entity(db, fact)]
     home = inherited or _home(db, draft, about, repeat)
     if repeat and repeat.entity != home:
         facts.move(db, repeat, home)
@@ -88,8 +90,9 @@ def store(db: Connection, draft: Draft, about: str | None, outdated: Sequence[Fa
             supersede(db, fact, note, alone=fact in alone)
     if inherited:
         db.execute("DELETE FROM relations WHERE source = ? AND retired_at NOTNULL", (inherited,))
+    if note.entity in renamable or (about is None and has_own_entity(db, note)):
         return _name_after(db, note)
-    return _name_after(db, note) if about is None and has_own_entity(db, note) else note
+    return note
 
 
 def _require_successor(db: Connection, fact: Fact, content: str) -> None:
@@ -201,6 +204,13 @@ def has_own_entity(db: Connection, fact: Fact) -> bool:
     )
 
 
+def _gave_its_words(db: Connection, fact: Fact) -> bool:
+    """Whether the entity's name repeats the note's text, whatever else it has come to hold."""
+    name = note_name(None, fact.content)
+    named = fact.entity in (name, f"{name} ({fact.note_id})")
+    return named and bool(fact.note_id) and _is_note_entity(db, fact.entity)
+
+
 def _is_note_entity(db: Connection, name: str) -> bool:
     return entities.get(db, name, with_facts=False).type == NOTE_TYPE
 
@@ -218,13 +228,24 @@ def revise(db: Connection, old: Fact, new: Fact, extractor: Extractor | None) ->
     """Change a current fact in place: its text, by copy-on-write, and what describes it."""
     if old.superseded_at:
         raise Conflict(f"{old.id} is superseded; remember its text again to revive it.")
+    renamable = has_own_entity(db, old) or _gave_its_words(db, old)
     fact = facts.edit(db, update(db, new), new.content)
-    if has_own_entity(db, old):
+    if renamable:
         fact = _name_after(db, fact)
     if fact.note_id and (fact.content, fact.transient) != (old.content, old.transient):
         db.execute("DELETE FROM relations WHERE note_id = ?", (fact.note_id,))
         extract(db, fact, extractor)
     return fact
+
+
+def edit_everywhere(
+    db: Connection, observation_id: int, text: str, extractor: Extractor | None
+) -> None:
+    """Change a shared text. The names and relations of the notes that hold it follow."""
+    held = facts.of_observation(db, observation_id)
+    observations.edit(db, observation_id, text)
+    for note in (fact for fact in held if fact.note_id):
+        revise(db, note, note._replace(content=text), extractor)
 
 
 def stated(db: Connection, note: Fact, extractor: Extractor | None) -> list[tuple[str, str, str]]:

@@ -34,7 +34,8 @@ class ObservationVerbs(StoreBase):
             if not held:
                 raise NotFound(f"{quote(name)} does not hold the observation {quote(old)}.")
             if everywhere:
-                observations.edit(db, held[0].observation_id, new)
+                notes.edit_everywhere(db, held[0].observation_id, new, self._extractor)
+                return facts.by_link_ids(db, [held[0].link_id])[0]
             return notes.revise(db, held[0], held[0]._replace(content=new), self._extractor)
 
     def edit_observation(self, observation_id: int, text: str) -> Observation:
@@ -42,7 +43,8 @@ class ObservationVerbs(StoreBase):
         check_count(observation_id=observation_id)
         check_text("An observation", text)
         with self._changing("edit_observation", storing=text) as db:
-            return observations.edit(db, observation_id, text)
+            notes.edit_everywhere(db, observation_id, text, self._extractor)
+            return observations.get(db, observation_id)
 
     def unobserve(self, name: str, *texts: str) -> list[Fact]:
         """Take texts from one entity, and return those that it held. Others keep theirs."""
