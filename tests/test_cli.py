@@ -130,3 +130,9 @@ def test_a_backup_is_a_store_and_replaces_nothing_unasked(run, store, db):
     with Store("copy.db") as copy:
         assert (contents(copy), copy.log()) == ({"A": ["x"]}, store.log())
         assert Path("copy.db-wal").exists()
+
+
+def test_add_says_when_it_only_describes_an_entity(run, db):
+    run("--db", db, "add", "Alice")
+    assert run("--db", db, "add", "Alice").stderr == '"Alice" exists.\n'
+    assert run("--db", db, "add", "Alice", "-d", "A person").stderr == '"Alice" is updated.\n'

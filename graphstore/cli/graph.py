@@ -35,6 +35,9 @@ def add(store: Store, name: str, observations: tuple[str, ...], **fields: Any) -
     had = f" (it already held {len(result.existing)})" if result.existing else ""
     added = count(len(result.added) + len(result.linked), "observation")
     done = f"Created {quote(name)} with" if result.created_entity else f"Gave {quote(name)}"
+    if not (result.created_entity or observations):
+        changed = any(value is not None for value in fields.values())
+        return Reply(result, message=f"{quote(name)} {'is updated' if changed else 'exists'}.")
     return Reply(result, message=f"{done} {added}{had}.")
 
 

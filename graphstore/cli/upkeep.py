@@ -51,7 +51,7 @@ def doctor(store: Store, fix: bool) -> Reply:
     lines = [f"{label}: {plain(text)}" for label, texts in groups.items() for text in texts]
     message = f"Found {count(len(found.problems), 'problem')}."
     if found.problems and not fix:
-        message += " `graphstore doctor --fix` rebuilds counts and indexes."
+        message += " Any in counts or indexes can be mended with `graphstore doctor --fix`."
     if found.secrets:
         message += " `graphstore purge` erases a secret."
     data = {"ok": not found.problems, **found._asdict()}
