@@ -56,7 +56,7 @@ def short_commands(
     chance = random.Random(2)
 
     def question() -> str:
-        return f"What do we call {' '.join(chance.choice(sample).definition.split()[:8])}?"
+        return f"Which expression means {' '.join(chance.choice(sample).definition.split()[:8])}?"
 
     def hook(event: str, **payload: str) -> None:
         run(GRAPHSTORE, "hook", "claude", event, "--db", db, input=json.dumps(payload).encode())
