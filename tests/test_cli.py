@@ -99,8 +99,10 @@ def test_a_person_can_allow_a_secret(cli):
 
 
 def test_a_reading_command_creates_no_store_at_a_mistyped_path(run, tmp_path):
-    assert "no store" in run("ls", "--db", "typo/x.db", status=1).stderr
+    for command in ("ls", "core"):
+        assert "no store" in run(command, "--db", "typo/x.db", status=1).stderr
     assert list(tmp_path.iterdir()) == []
+    run("core", "Writing does create one", "--db", "typo/x.db")
 
 
 def test_the_variable_names_the_store_and_a_new_one_is_private(run, monkeypatch, tmp_path):

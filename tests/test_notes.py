@@ -282,3 +282,19 @@ def test_revising_a_note_back_to_what_it_replaced_names_it_so(store):
     new = store.remember("Use pnpm", supersedes=store.remember("Use npm").id)
     store.revise(new.id, "Use npm")
     assert contents(store) == {"Use npm": ["Use npm"]}
+
+
+def test_a_successor_goes_where_the_old_fact_was_even_if_another_entity_has_the_note(store):
+    store.remember("Written in Rust", about="A")
+    old = store.remember("Written in Go", about="B")
+    assert store.remember("Written in Rust", supersedes=old.id).created
+    assert contents(store) == {"A": ["Written in Rust"], "B": ["Written in Rust"]}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("队列使用的是旧系统", "队列使用的是新系统"), ("Pin Python 3.11", "Pin Python 3.12")],
+)
+def test_a_swapped_character_or_figure_is_pointed_out(store, old, new):
+    store.remember(old)
+    assert [similar.reason for similar in store.remember(new).similar] == ["contradiction"]

@@ -19,7 +19,10 @@ SECTIONS = {
     "Graph": {"graph": "add show ls relate edit rename merge rm path orphans recycle"},
     "Search": {"search": "search embed"},
     "Agent memory": {
-        "memory": "remember recall revise forget context core conversation consolidate",
+        "notes": "remember recall revise forget",
+        "briefing": "context core",
+        "conversations": "conversation",
+        "consolidate": "consolidate",
         "agents": "generate hook",
     },
     "History": {"history": "log undo snapshot prune purge"},

@@ -36,19 +36,19 @@ def text_argument(text: str) -> str:
 
 
 def with_store(
-    *, creates: bool = False, stores_text: bool = False
+    *, creates: bool | Callable[[dict[str, Any]], bool] = False, stores_text: bool = False
 ) -> Callable[[Callable[..., Reply]], Callable[..., None]]:
     """Add --db and --json to a command, pass it the open store, and print its Reply.
 
-    Only a command that `creates` makes a store at a path that the user named.
-    One that `stores_text` gets --allow-secrets.
+    Only a command that `creates`, always or given its arguments, makes a store at a path
+    that the user named. One that `stores_text` gets --allow-secrets.
     """
 
     def decorate(command: Callable[..., Reply]) -> Callable[..., None]:
         @wraps(command)
         def run(db: str | None, as_data: bool, allow_secrets: bool = False, **rest: Any) -> None:
             location = find_store(db)
-            create = creates or not location.named
+            create = (creates(rest) if callable(creates) else creates) or not location.named
             with Store(location, create=create, actor="cli", allow_secrets=allow_secrets) as store:
                 try:
                     reply = command(store, **rest)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphstore import times
 from graphstore.database import Connection, to_json
 from graphstore.graph import entities, facts, merging, relations
-from graphstore.memory import notes
+from graphstore.memory import note_entities, superseding
 from graphstore.memory.extraction import is_one_sentence
 from graphstore.memory.slots import LLM
 from graphstore.records import (
@@ -174,5 +174,7 @@ def _retire_target(db: Connection, replacement: Relation, result: Consolidation)
             for note in facts.select(db, current, (relation.note_id,)):
                 # A longer note may say other things, which still hold.
                 if note.link_id < successor.link_id and is_one_sentence(note.content):
-                    notes.supersede(db, note, successor, alone=notes.has_own_entity(db, note))
+                    superseding.supersede(
+                        db, note, successor, alone=note_entities.has_own_entity(db, note)
+                    )
                     result.superseded_notes.append(note)

@@ -4,12 +4,13 @@ import re
 from typing import Literal, NamedTuple
 
 from graphstore.records import Fact
+from graphstore.search.words import fold, normal
+from graphstore.search.words import words as split
 
 COMPARED_CHARACTERS = 600
 
 _NEGATIONS = {"no", "not", "never", "nor", "cannot", "without", "avoid", "longer"}
 _FILLERS = {"a", "an", "the", "is", "are", "be", "do", "does", "we", "our", "of", "to", "now"}
-_WORD = re.compile(r"[\u3040-\u9fff]|\d+(?:[.:]\d+)*|[^\W\d_\u3040-\u9fff]+")
 _SAME_WORD_SCORE = 80
 _SHARED_BY_RIVALS = 0.6
 _SHARED_BY_REPEATS = 0.85
@@ -51,8 +52,9 @@ def _may_be_one_role(text: str, words: list[str]) -> bool:
 
 def _words(text: str) -> tuple[list[str], bool]:
     """The distinct words that carry meaning, in order, and whether a negation was among them."""
-    spelt_out = re.sub(r"n['’]t\b", " not", text[:COMPARED_CHARACTERS].casefold())
-    words = [word for word in dict.fromkeys(_WORD.findall(spelt_out)) if word not in _FILLERS]
+    spelt_out = re.sub(r"n['’]t\b", " not", normal(text[:COMPARED_CHARACTERS]).casefold())
+    every = dict.fromkeys(fold(word.text) for word in split(spelt_out))
+    words = [word for word in every if word not in _FILLERS]
     return [word for word in words if word not in _NEGATIONS], not _NEGATIONS.isdisjoint(words)
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from graphstore.database import Connection, to_json
 from graphstore.errors import InvalidInput
 from graphstore.graph import entities, facts, relations, spelling
-from graphstore.memory import likeness, notes
+from graphstore.memory import likeness, note_entities, notes, remembering, superseding
 from graphstore.memory.likeness import Similar
-from graphstore.memory.notes import KINDS, Tier
+from graphstore.memory.notes import KINDS
+from graphstore.memory.remembering import Tier
 from graphstore.naming import new_note_id
 from graphstore.records import MENTIONS, NO_EXTRA, Fact, Relation
 from graphstore.store.memory import MemoryVerbs
@@ -64,8 +65,8 @@ class NoteVerbs(MemoryVerbs):
         )
         _check_note(content, kind, confidence, about, title, source, id)
         check_choice("tier", tier, ("durable", "transient"))
-        tier, tier_reason = notes.choose_tier(kind, confidence, tier)
-        draft = notes.Draft(
+        tier, tier_reason = remembering.choose_tier(kind, confidence, tier)
+        draft = remembering.Draft(
             id=id or new_note_id(),
             content=content.strip(),
             title=title,
@@ -79,14 +80,12 @@ class NoteVerbs(MemoryVerbs):
         with self._changing("remember", about or draft.id, storing=(draft, about)) as db:
             check_text("extra", to_json(extra))
             outdated = [facts.get(db, each) for each in dict.fromkeys(outdated_ids)]
-            repeat = notes.find_repeat(db, draft.content, about)
-            created = not repeat or bool(repeat.superseded_at)
-            similar = self._similar(db, draft.content, about, outdated) if created else []
+            similar = self._similar(db, draft.content, about, outdated)
             near = (
                 spelling.near_names(db, about) if about and not entities.exists(db, about) else []
             )
             with self._keeping_what_others_state(db, outdated):
-                note = notes.store(db, draft, about, outdated)
+                note, created = remembering.store(db, draft, about, outdated)
                 extracted = notes.extract(db, note, self._extractor)
             if draft.transient and not note.transient:
                 tier, tier_reason = "durable", "already-durable"
@@ -97,7 +96,7 @@ class NoteVerbs(MemoryVerbs):
                 tier=tier,
                 tier_reason=tier_reason,
                 superseded=[fact.id for fact in outdated if fact.link_id != note.link_id],
-                similar=similar,
+                similar=similar if created else [],
                 relations=extracted,
                 near_names=near,
             )
@@ -114,7 +113,7 @@ class NoteVerbs(MemoryVerbs):
             if fact.link_id not in replaced
             and (reason := likeness.compare(content, fact.content))
             # What is true of another entity neither repeats nor contradicts this.
-            and (about in (None, fact.entity) or notes.has_own_entity(db, fact))
+            and (about in (None, fact.entity) or note_entities.has_own_entity(db, fact))
         ]
         return similar[:_SIMILAR_FACTS]
 
@@ -146,7 +145,7 @@ class NoteVerbs(MemoryVerbs):
     def chain(self, id: str) -> list[Fact]:
         """A fact with those that it superseded and those that superseded it, oldest first."""
         with self._reading() as db:
-            return notes.chain(db, self.fact(id))
+            return superseding.chain(db, self.fact(id))
 
     def notes(self, *, superseded: bool = False) -> list[Fact]:
         """Every note, oldest first, transient ones included."""
@@ -177,7 +176,7 @@ class NoteVerbs(MemoryVerbs):
             old = facts.get(db, id)
             new = old._replace(**fields)
             if kind:
-                durable = notes.choose_tier(kind, new.confidence, None)[0] == "durable"
+                durable = remembering.choose_tier(kind, new.confidence, None)[0] == "durable"
                 new = new._replace(
                     note_id=old.note_id or new_note_id(), transient=old.transient and not durable
                 )

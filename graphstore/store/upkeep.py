@@ -114,7 +114,7 @@ class UpkeepVerbs(StoreBase):
             return consolidation.apply(db, merges, possible)
 
     def purge(self, text: str, *, apply: bool = True) -> Purged:
-        """Erase a text for good, in any letter case, from every file of ours.
+        """Erase a text for good, in any letter case and spacing, from every file of ours.
 
         A fact that is just this text is deleted. Anywhere else, a marker takes its place.
         """

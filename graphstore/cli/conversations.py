@@ -1,0 +1,56 @@
+"""Commands on conversations."""
+
+import click
+
+from graphstore import Store
+from graphstore.cli.common import text_argument, with_store
+from graphstore.cli.output import Reply, block, bold, dim
+from graphstore.errors import quote
+from graphstore.memory.conversations import ROLES
+from graphstore.naming import DEFAULT_CONVERSATION
+from graphstore.records import CONVERSATION_TYPE, Fact
+from graphstore.wording import count
+
+
+@click.group()
+def conversation() -> None:
+    """Append to, list and search conversations."""
+
+
+@conversation.command("append")
+@click.argument("role", type=click.Choice(ROLES))
+@click.argument("text")
+@click.option("--to", default=DEFAULT_CONVERSATION, show_default=True, help="The conversation.")
+@with_store(creates=True, stores_text=True)
+def append_turn(store: Store, role: str, text: str, to: str) -> Reply:
+    """Add a turn. With - as TEXT, read standard input."""
+    turn = store.append_turn(role, text_argument(text), conversation=to)
+    return Reply(turn, message=f"Added a turn to {quote(to)}.")
+
+
+@conversation.command("list")
+@click.argument("name", required=False)
+@with_store()
+def list_conversations(store: Store, name: str | None) -> Reply:
+    """List the conversations, or the turns of one."""
+    if name is not None:
+        turns = store.turns(name)
+        return Reply(turns, map(_turn_line, turns))
+    lengths = store.conversations()
+    return Reply(lengths, (f"{bold(n)}  {dim(count(size, 'turn'))}" for n, size in lengths.items()))
+
+
+@conversation.command("search")
+@click.argument("query", nargs=-1, required=True)
+@click.option("-n", "--limit", default=10, type=click.IntRange(1), show_default=True)
+@with_store()
+def search_conversations(store: Store, query: tuple[str, ...], limit: int) -> Reply:
+    """Find turns in any conversation."""
+    turns = [
+        hit.fact for hit in store.recall(" ".join(query), limit=limit, types=[CONVERSATION_TYPE])
+    ]
+    return Reply(turns, (f"{dim(turn.entity)}  {_turn_line(turn)}" for turn in turns))
+
+
+def _turn_line(turn: Fact) -> str:
+    return (f"{bold(turn.role)}: " if turn.role else "") + block(turn.content, "  ")

@@ -1,0 +1,110 @@
+"""Commands on notes, and on any fact by its id."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from graphstore import InvalidInput, Remembered, Store
+from graphstore.cli.common import text_argument, with_store
+from graphstore.cli.output import Reply, block, fact_line, plain
+from graphstore.errors import quote
+from graphstore.memory import briefing
+from graphstore.memory.notes import KINDS
+from graphstore.records import as_json
+
+_kind = click.option("--kind", type=click.Choice(KINDS))
+_tags = click.option("--tag", "tags", multiple=True, help="A tag. Give it again for more.")
+_title = click.option("--title")
+_confidence = click.option("--confidence", type=float, help="From 0 to 1.")
+
+
+@click.command()
+@click.argument("text")
+@click.option("--about", metavar="NAME", help="The entity that it is about, created if need be.")
+@_kind
+@_tags
+@_title
+@_confidence
+@click.option("--source", help="Where it comes from.")
+@click.option("--supersedes", metavar="ID", multiple=True, help="A fact that this replaces.")
+@click.option("--tier", type=click.Choice(["durable", "transient"]), help="Override the tier.")
+@with_store(creates=True, stores_text=True)
+def remember(store: Store, text: str, **details: Any) -> Reply:
+    """Save a note, and print its id. With - as TEXT, read standard input."""
+    result = store.remember(text_argument(text), **details)
+    return Reply(result, [plain(result.id)], "\n".join(_remarks(result)))
+
+
+def _remarks(result: Remembered) -> Iterator[str]:
+    if not result.created:
+        yield "That was already stored."
+    if result.tier == "transient":
+        yield f"It is transient ({result.tier_reason}): only `recall --transient` finds it."
+    if result.near_names:
+        near = " or ".join(map(quote, result.near_names))
+        yield f"Created the entity {quote(result.entity)}; did you mean {near}?"
+    yield from (f"Superseded {fact_id}." for fact_id in result.superseded)
+    yield from (f"Related: {r.source} {r.type} {r.target}" for r in result.relations)
+    for fact, reason in result.similar:
+        verb = "nearly repeats" if reason == "near_repeat" else "may contradict"
+        yield f"It {verb} {quote(fact.content)}; to replace that, add --supersedes {fact.id}."
+
+
+@click.command()
+@click.argument("query", nargs=-1)
+@click.option("-n", "--limit", default=10, type=click.IntRange(1), show_default=True)
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), help="Only this kind.")
+@click.option("--tag", "tags", multiple=True, help="Only notes with this tag.")
+@click.option("--transient", is_flag=True, help="Include transient notes.")
+@click.option(
+    "--chain", metavar="ID", help="Show instead what a fact replaced, and what replaced it."
+)
+@with_store()
+def recall(
+    store: Store,
+    query: tuple[str, ...],
+    limit: int,
+    kinds: tuple[str, ...],
+    tags: tuple[str, ...],
+    transient: bool,
+    chain: str | None,
+) -> Reply:
+    """List the facts that best answer a query."""
+    if chain:
+        facts = store.chain(chain)
+        return Reply(facts, map(fact_line, facts))
+    if not (query or kinds or tags):
+        raise InvalidInput("Give a query, a --kind or a --tag.")
+    hits = store.recall(
+        " ".join(query), limit=limit, kinds=kinds or None, tags=tags or None, transient=transient
+    )
+    data = [as_json(hit.fact) | {"score": hit.score} for hit in hits]
+    return Reply(
+        data,
+        (block(briefing.fact_line(hit.fact)) for hit in hits),
+        "" if hits else "Nothing found.",
+    )
+
+
+@click.command()
+@click.argument("id")
+@click.argument("text", required=False)
+@_kind
+@_tags
+@_title
+@_confidence
+@with_store(stores_text=True)
+def revise(store: Store, id: str, text: str | None, tags: tuple[str, ...], **details: Any) -> Reply:
+    """Correct a fact in place, by its id."""
+    fact = store.revise(id, text and text_argument(text), tags=tags or None, **details)
+    return Reply(fact, message=f"Revised {fact.id}.")
+
+
+@click.command()
+@click.argument("id")
+@with_store()
+def forget(store: Store, id: str) -> Reply:
+    """Delete a fact by its id."""
+    fact = store.forget(id)
+    return Reply(fact, message=f"Forgot {quote(fact.content)}. `graphstore undo` brings it back.")
