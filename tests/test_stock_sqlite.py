@@ -99,3 +99,13 @@ def test_doctor_finds_and_mends_what_outside_tools_break(store, db):
     checkup = store.doctor(fix=True)
     assert (checkup.problems, len(checkup.fixed)) == ([], 2)
     assert [orphan.content for orphan in store.orphans()] == ["walrus"]
+
+
+@pytest.mark.parametrize(
+    "damage", ["DROP TABLE facts_fts", "DELETE FROM search_words_data", "DROP VIEW facts"]
+)
+def test_doctor_rebuilds_derived_data_that_is_gone(store, db, damage):
+    stock_sql(db, damage)
+    assert store.doctor().problems
+    assert store.doctor(fix=True).problems == []
+    assert found(store, "walrus") == ["A"]

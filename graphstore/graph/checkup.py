@@ -43,8 +43,10 @@ def problems(db: Connection) -> list[str]:
 
 
 def repair(db: Connection) -> None:
-    for _, _, sql in _missing_from_schema(db):
-        db.execute(sql)
+    for _, name, sql in _missing_from_schema(db):
+        # A full-text table makes its own inner tables.
+        if not scalar(db, "SELECT 1 FROM sqlite_schema WHERE name = ?", (name,)):
+            db.execute(sql)
     db.execute(
         f"""
         REINDEX;
