@@ -1,4 +1,4 @@
-"""Whole processes against their floors: start-up, short commands, import and export.
+"""Whole processes against their floors: start-up, short commands, the mirror, import and export.
 
 python scripts/benchmark_processes.py
 """
@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -56,7 +58,7 @@ def short_commands(
     chance = random.Random(2)
 
     def question() -> str:
-        return f"Which expression means {' '.join(chance.choice(sample).definition.split()[:8])}?"
+        return wordnet.question_about(chance.choice(sample))
 
     def hook(event: str, **payload: str) -> None:
         run(GRAPHSTORE, "hook", "claude", event, "--db", db, input=json.dumps(payload).encode())
@@ -72,6 +74,44 @@ def short_commands(
     }
     for name, command in commands.items():
         yield against(f"{name}, {label}", lambda c=command: milliseconds(c), floor, rounds)
+
+
+def mirrored_writes(size: int) -> Row:
+    """For several seconds, so that rewrites of the mirror go on meanwhile."""
+    sample = wordnet.write(Path("mirror.jsonl"), size)
+    run(GRAPHSTORE, "import", "mirror.jsonl", "--db", "plain.db")
+    command = (GRAPHSTORE, "mcp", "--tools", "server-memory")
+    environment = {"MEMORY_FILE_PATH": "mirror.jsonl", "XDG_DATA_HOME": str(Path.cwd())}
+
+    def median_write(server: Server) -> float:
+        with server:
+            additions = ([{"entityName": each.name, "contents": [each.key]}] for each in sample)
+            return median(
+                milliseconds(partial(server.call, "add_observations", observations=addition))
+                for addition in islice(additions, 4_000)
+            )
+
+    return against(
+        f"a write with a mirror against one without, {size:,}",
+        lambda: median_write(Server(*command, env=environment)),
+        lambda: median_write(Server(*command, "--db", "plain.db")),
+        rounds=1,
+    )
+
+
+def questions(small: list[wordnet.Synset], big: list[wordnet.Synset]) -> Row:
+    chance = random.Random(3)
+
+    def ask(server: Server, sample: list[wordnet.Synset]) -> float:
+        query = wordnet.question_about(chance.choice(sample))
+        return milliseconds(partial(server.call, "searchNode", query=query))
+
+    with (
+        Server(GRAPHSTORE, "mcp", "--tools", "memfs", "--db", "big.db") as large,
+        Server(GRAPHSTORE, "mcp", "--tools", "memfs", "--db", "small.db") as little,
+    ):
+        label = f"a `searchNode` question, {len(big):,} against {len(small):,}"
+        return against(label, lambda: ask(large, big), lambda: ask(little, small), rounds=200)
 
 
 def peak_megabytes(*command: object) -> float:
@@ -107,6 +147,8 @@ def measure(size: int, rounds: int) -> Iterator[Row]:
     big = wordnet.write(Path("big.jsonl"), size)
     yield from transfers(Path("big.jsonl"), size)
     run(GRAPHSTORE, "import", "small.jsonl", "--db", "small.db")
+    yield questions(small, big)
+    yield mirrored_writes(size // 10)
     run(GRAPHSTORE, "init", "project")
     run(GRAPHSTORE, "import", "small.jsonl", "--db", "project")
     for label, db, sample in [

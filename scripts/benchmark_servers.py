@@ -22,7 +22,7 @@ WARM_UP = 3
 def calls(synset: wordnet.Synset, chance: random.Random) -> dict[str, Call]:
     """One of each kind of call, about an entity that no earlier call has named."""
     typo = wordnet.with_typo(synset.name, chance)
-    question = f"Which expression means {' '.join(synset.definition.split()[:8])}?"
+    question = wordnet.question_about(synset)
     marks = [f"ticket{chance.randrange(10**9)}" for _ in range(2)]
 
     def write(server: Server, mark: str) -> None:

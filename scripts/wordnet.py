@@ -123,6 +123,11 @@ def write(path: Path, size: int, seed: int = 0) -> list[Synset]:
     return sample
 
 
+def question_about(synset: Synset) -> str:
+    """It has words that the synset lacks, so it must be ranked rather than matched."""
+    return f"Which expression means {' '.join(synset.definition.split()[:8])}?"
+
+
 def with_typo(name: str, chance: random.Random) -> str:
     """The name with one letter dropped, added, changed, or swapped with the next."""
     while True:
