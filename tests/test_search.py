@@ -369,3 +369,13 @@ def test_an_entitys_own_fact_beats_another_that_only_mentions_it(store):
     assert store.search("Alice tea").entities[0].entity.name == "Alice"
     assert store.find("Alice tea").names == ["Alice", "Bob"]
     assert store.search("cofee").facts[0].fact.content == "Drinks coffee"
+
+
+@pytest.mark.parametrize("query", ["server banana", "banana server", "red server banana"])
+def test_the_one_fact_that_joins_common_words_is_found(store, query):
+    with store.transaction():
+        for number in range(1_500):
+            store.add(f"e{number}", ["A red server is up", "A red banana came"])
+            if number == 700:
+                store.add("Odd", ["The red server ate a banana"])
+    assert texts(store.search(query))[0] == "The red server ate a banana"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from heapq import nlargest
+from itertools import combinations
 
 from graphstore.database import Connection, from_json, scalar, to_json
 from graphstore.search import rows
@@ -45,13 +46,13 @@ class Matches:
                 self.common.append(index)
         self._read_whole(rare)
         rarer = [max(forms) for index in rare if (forms := query.concepts[index].forms)]
-        for place, index in enumerate(self.common[:_SAMPLED]):
-            best = max(query.concepts[index].forms)
+        sampled = {index: max(query.concepts[index].forms) for index in self.common[:_SAMPLED]}
+        for place, (index, best) in enumerate(sampled.items()):
             found = self._beside(best, rarer[:_RARER_FORMS], budget // 4)
             if place == 0 and spent < budget // 4:
                 found += self._alone(best, budget // 4, entities)
             self.held[index] = dict.fromkeys(found, best)
-            rarer.append(best)
+        self._read_together(sampled, budget // 16)
         self.names = {
             row - rows.NAME: form
             for form in query.names
@@ -92,6 +93,13 @@ class Matches:
         )
         for (index, form), (ids,) in zip(wanted, found, strict=True):
             self.held[index].update(dict.fromkeys(from_json(ids), form))
+
+    def _read_together(self, sampled: dict[int, Form], limit: int) -> None:
+        """Words that are common apart may be rare together: each two of them, and all."""
+        for group in (g for size in {2, max(len(sampled), 2)} for g in combinations(sampled, size)):
+            found = self._rows(" AND ".join([any_of([sampled[index]]) for index in group]), limit)
+            for index in group:
+                self.held[index].update(dict.fromkeys(found, sampled[index]))
 
     def _beside(self, form: Form, rarer: list[Form], limit: int) -> list[int]:
         """Rows with a common term that have a rarer one too, or whose entity the query names."""
