@@ -379,3 +379,11 @@ def test_the_one_fact_that_joins_common_words_is_found(store, query):
             if number == 700:
                 store.add("Odd", ["The red server ate a banana"])
     assert texts(store.search(query))[0] == "The red server ate a banana"
+
+
+@pytest.mark.parametrize("when", ["last week", "yesterday", "latest"])
+def test_words_of_time_make_no_match_of_their_own(store, when):
+    store.add("Diary", ["Rained yesterday and last week", "The latest gossip"])
+    store.add("API", ["Deployed twice"])
+    assert names(store.search(f"deployed {when}")) == ["API"]
+    assert names(store.search(f"zebra {when}")) == []

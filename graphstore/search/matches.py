@@ -53,6 +53,8 @@ class Matches:
                 found += self._alone(best, budget // 4, entities)
             self.held[index] = dict.fromkeys(found, best)
         self._read_together(sampled, budget // 16)
+        if query.when.span != (0, 0) and not (query.is_name_or_date or query.asks_only_when):
+            self._drop_lone_times()
         self.names = {
             row - rows.NAME: form
             for form in query.names
@@ -100,6 +102,19 @@ class Matches:
             found = self._rows(" AND ".join([any_of([sampled[index]]) for index in group]), limit)
             for index in group:
                 self.held[index].update(dict.fromkeys(found, sampled[index]))
+
+    def _drop_lone_times(self) -> None:
+        """In "deploys last week", last and week count only in entities that have a deploy."""
+        is_time = [c.is_time and not c.word.text.isdigit() for c in self._query.concepts]
+        on_topic = {
+            rows.entity_of(row)
+            for i, held in enumerate(self.held)
+            if not is_time[i]
+            for row in held
+        }
+        for index, held in enumerate(self.held):
+            if is_time[index]:
+                self.held[index] = {r: f for r, f in held.items() if rows.entity_of(r) in on_topic}
 
     def _beside(self, form: Form, rarer: list[Form], limit: int) -> list[int]:
         """Rows with a common term that have a rarer one too, or whose entity the query names."""
