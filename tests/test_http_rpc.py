@@ -64,7 +64,7 @@ def test_a_note_is_recalled_briefed_listed_and_logged_with_its_client(client, st
     assert items(client, "recall", query="gauge")[0]["id"] == note["id"]
     assert "polled hourly" in call(client, "context", query="gauges")["text"]
     (change,) = store.log()
-    assert (change.operation, change.actor) == ("memory.write", "http:ci-7")
+    assert (change.operation, change.actor) == ("remember", "http:ci-7")
     (event,) = items(client, "memory.listRecent")
     assert (event["type"], event["summary"]) == ("memory.created", "Polling")
     assert event["metadata"]["id"] == note["id"]
@@ -90,6 +90,20 @@ def test_core_memory_and_turns_come_back_as_written(client):
         call(client, "memory.appendConversation", **each)
     assert items(client, "memory.readConversations") == turns
     assert [event["type"] for event in items(client, "memory.listRecent")] == ["memory.updated"]
+
+
+def test_recent_events_reach_back_past_a_long_conversation(client, store):
+    for text in ("Ferries sail at dawn", "Tickets are signed", "Gauges are polled"):
+        call(client, "memory.write", content=text)
+    for number in range(9):
+        store.append_turn("user", f"Turn {number}")
+    recent = items(client, "memory.listRecent", limit=2)
+    assert [event["summary"] for event in recent] == ["Gauges are polled", "Tickets are signed"]
+
+
+def test_a_briefing_does_not_list_a_note_again_as_a_bare_id(client):
+    note = call(client, "memory.write", content="Ferries sail at dawn")
+    assert call(client, "context", query="ferries")["text"].count(note["id"]) == 1
 
 
 def test_nodes_are_entities_and_edges_are_relations(client, store, graph):

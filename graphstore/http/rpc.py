@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from contextlib import nullcontext
 from typing import Any
 
 import anyio.to_thread
@@ -47,7 +48,7 @@ class Dispatcher:
             return failure(None, *fault)
         name, request_id = request["method"], request.get("id")
         if method := METHODS.get(name):
-            limiter = self._writers if method.writes or method.takes_the_lock else None
+            limiter = self._writers if method.takes_the_lock else None
             params = request.get("params") or {}
             answer = await anyio.to_thread.run_sync(
                 self._call, request_id, name, method, params, limiter=limiter
@@ -62,11 +63,8 @@ class Dispatcher:
             arguments, warnings = read_arguments(method.schema, params, writing=method.writes)
             if self._read_only and method.writes and not method.only_previews(arguments):
                 return failure(request_id, READ_ONLY, "This server is read-only.")
-            if method.takes_the_lock:
+            with nullcontext() if method.takes_the_lock else store.reading():
                 result = method.run(store, arguments)
-            else:
-                with store.transaction(name) if method.writes else store.reading():
-                    result = method.run(store, arguments)
         except StorageError as error:
             return failure(request_id, INTERNAL_ERROR, str(error))
         except GraphstoreError as error:

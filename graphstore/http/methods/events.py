@@ -8,36 +8,33 @@ from graphstore.http.methods.method import Json
 from graphstore.wording import shorten
 
 _SUMMARY_CHARACTERS = 160
-_PAGE = 100
 
-_WRITING_A_NOTE = ("remember", "memory.write", "memory.recordNote")
-_ADDING_A_TURN = ("append_turn", "memory.appendConversation")
 _TYPES = {
-    **dict.fromkeys(_WRITING_A_NOTE, "memory.created"),
+    "remember": "memory.created",
     **dict.fromkeys(("merge", "consolidate"), "memory.merged"),
     **dict.fromkeys(("forget", "delete", "purge"), "memory.forgotten"),
-    **dict.fromkeys(("undo", "restore", "snapshots.restore"), "memory.restored"),
+    **dict.fromkeys(("undo", "restore"), "memory.restored"),
     "snapshot": "snapshot.created",
 }
 
 
 def recent(store: Store, limit: int) -> list[Json]:
     """Newest first. As in MemoFS, a turn of a conversation is not an event."""
-    changes = (change for change in _log(store) if change.operation not in _ADDING_A_TURN)
+    changes = (change for change in _log(store, limit) if change.operation != "append_turn")
     return [_event(store, change) for change in islice(changes, limit)]
 
 
-def _log(store: Store) -> Iterator[Change]:
+def _log(store: Store, page_size: int) -> Iterator[Change]:
     before = None
-    while page := store.log(limit=_PAGE, before=before):
+    while page := store.log(limit=page_size, before=before):
         yield from page
-        before = page[-1].id
+        before, page_size = page[-1].id, 2 * len(page)
 
 
 def _event(store: Store, change: Change) -> Json:
     summary = change.headline
     metadata: Json = {}
-    if change.operation in _WRITING_A_NOTE:
+    if change.operation == "remember":
         notes = [f for f in store.facts_of(change.id) if f.note_id and not f.superseded_at]
         if note := max(notes, key=lambda fact: fact.link_id, default=None):
             summary = note.title or shorten(note.content, _SUMMARY_CHARACTERS)

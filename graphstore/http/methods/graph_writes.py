@@ -15,8 +15,9 @@ from graphstore.records import MENTIONS
 
 def _upsert_nodes(store: Store, arguments: Json) -> Json:
     _refuse_repeated_ids(arguments["nodes"])
-    for node in arguments["nodes"]:
-        _upsert_node(store, node)
+    with store.transaction("graph.upsertNodes"):
+        for node in arguments["nodes"]:
+            _upsert_node(store, node)
     return {"nodes": arguments["nodes"]}
 
 
@@ -54,8 +55,9 @@ def _name_for(store: Store, node: Json, current: str | None) -> str:
 
 def _upsert_edges(store: Store, arguments: Json) -> Json:
     _refuse_repeated_ids(arguments["edges"])
-    for edge in arguments["edges"]:
-        _upsert_edge(store, edge)
+    with store.transaction("graph.upsertEdges"):
+        for edge in arguments["edges"]:
+            _upsert_edge(store, edge)
     return {"edges": arguments["edges"]}
 
 

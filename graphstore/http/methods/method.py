@@ -13,10 +13,14 @@ class Method(NamedTuple):
     run: Callable[[Store, Json], Json]
     schema: Json = record()
     writes: bool = False
-    takes_the_lock: bool = False
-    """Its verb opens a write of its own, which cannot be part of a transaction."""
+    rehearses: bool = False
+    """It changes nothing, but holds the write lock to find its answer."""
     only_previews: Callable[[Json], bool] = lambda _: False
     """Whether a call to a method that writes changes nothing with these arguments."""
+
+    @property
+    def takes_the_lock(self) -> bool:
+        return self.writes or self.rehearses
 
 
 def require_text(arguments: Json, *names: str) -> None:

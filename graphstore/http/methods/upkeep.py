@@ -76,18 +76,15 @@ def _restore(store: Store, arguments: Json) -> Json:
 METHODS = {
     "health": Method(_health),
     "memory.validate": Method(
-        _validate, record(optional={"strict": boolean(default=False)}), takes_the_lock=True
+        _validate, record(optional={"strict": boolean(default=False)}), rehearses=True
     ),
     "consolidate": Method(
         _consolidate,
         record(optional={"apply": boolean(default=True)}),
         writes=True,
-        takes_the_lock=True,
         only_previews=lambda arguments: not arguments["apply"],
     ),
     "snapshots.list": Method(_list_snapshots),
-    "snapshots.create": Method(
-        _create_snapshot, record(optional={"label": string()}), writes=True, takes_the_lock=True
-    ),
+    "snapshots.create": Method(_create_snapshot, record(optional={"label": string()}), writes=True),
     "snapshots.restore": Method(_restore, record(required={"id": string()}), writes=True),
 }
