@@ -139,3 +139,9 @@ def test_it_works_mounted_in_a_callers_app(store):
     assert write(client, "/mcp", {"User-Agent": "bot/1"}).json()["result"]["isError"] is False
     assert "Planted" in call(client, "memory.readNotes")["content"]
     assert store.log()[0].actor == "http:bot/1"
+
+
+@pytest.mark.parametrize("path", ["/elsewhere", "/health"])
+def test_a_post_to_another_path_is_not_found_whatever_else_is_wrong(path, store):
+    response = in_process(store, token="s3cret").post(path, content="{")
+    assert (response.status_code, response.text) == (404, "Not found.")

@@ -7,7 +7,7 @@ from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -53,11 +53,10 @@ def create_app(
 
     routes = [
         *(Route(path, health) for path in guard.HEALTH_PATHS),
-        *(Route(path, rpc, methods=["POST"]) for path in ("/", "/rpc")),
+        *(Route(path, rpc, methods=["POST"]) for path in guard.RPC_PATHS),
         Route(guard.MCP_PATH, _McpEndpoint(store, mcp_server)),
     ]
-    router = Router(routes, default=PlainTextResponse("Not found.", 404))
-    return guard.Guard(router, token, allowed_hosts, allowed_origins)
+    return guard.Guard(Router(routes), token, allowed_hosts, allowed_origins)
 
 
 class _McpEndpoint:

@@ -17,6 +17,7 @@ from graphstore.http.rpc import PARSE_ERROR, failure
 from graphstore.validation import as_names
 
 HEALTH_PATHS = ("/", "/health")
+RPC_PATHS = ("/", "/rpc")
 MCP_PATH = "/mcp"
 DOCUMENT = "graphstore.document"
 """The key of the scope under which a route finds the parsed body."""
@@ -103,6 +104,8 @@ class Guard:
             return None
         if request.method != "POST":
             return PlainTextResponse("Method not allowed.", 405, {"Allow": _METHODS})
+        if _path_of(request.scope) not in (*RPC_PATHS, MCP_PATH):
+            return PlainTextResponse("Not found.", 404)
         if self._token and not self._has_token(request.headers):
             return PlainTextResponse("Unauthorized.", 401, {"WWW-Authenticate": "Bearer"})
         if not _JSON_TYPE.fullmatch(request.headers.get("content-type", "")):
