@@ -51,9 +51,24 @@ def test_a_transient_note_says_so_and_is_recalled_only_on_request(tools):
     assert texts(tools("recall", query="lamp", transient=True)) == ["Fixed the lamp"]
 
 
-def test_an_entity_is_recalled_by_its_definition(tools, store):
+@pytest.mark.parametrize("key", [None, "tool:ledger"])
+def test_an_entity_is_recalled_by_its_definition_and_read_by_that_id(key, tools, store):
     store.add("ledger", definition="Keeps the accounts")
-    assert texts(tools("recall", query="accounts")) == ["ledger: Keeps the accounts"]
+    store.update("ledger", key=key)
+    (item,) = tools("recall", query="accounts")["items"]
+    assert item["text"] == "ledger: Keeps the accounts"
+    assert tools("read", id=item["id"]) == tools("read", name="ledger")
+
+
+def test_a_relation_between_new_names_can_be_read_and_undone(tools, store):
+    store.add("Postgres")
+    before = store.export_text()
+    (warning,) = tools("relate", **{"from": "api", "type": "uses", "to": "postgres"})["warnings"]
+    assert warning == 'Added as new: "api", "postgres" (did you mean "Postgres"?).'
+    assert tools("read", name="api")["relations"] == [["api", "uses", "postgres"]]
+    assert "api uses postgres" in tools("context", query="api")["text"]
+    tools("history", undo=True)
+    assert store.export_text() == before
 
 
 def test_the_briefing_is_markdown_and_a_section_can_be_expanded(tools, store):
@@ -69,6 +84,7 @@ def test_the_briefing_is_markdown_and_a_section_can_be_expanded(tools, store):
     stale = tools("context", query="tabs", section="recall", expand="old")
     assert "Fridays" in stale["text"]
     assert "fresh briefing" in stale["warnings"][0]
+    assert "needs a query" in tools.error("context", section="entities")
 
 
 def test_reading_gives_an_entity_with_its_neighbours_or_an_overview(tools, store):
@@ -92,6 +108,8 @@ def test_revising_corrects_a_fact_or_an_entity_but_never_guesses_which(tools, st
     assert tools("revise", id="f1", content="Written in Go", tags=[])["text"] == "Written in Go"
     tools("revise", name="api", newName="gateway", type="service")
     assert store.entity("gateway")[1:3] == ("gateway", "service")
+    tools("revise", name="gateway", definition="Takes every request")
+    assert store.log()[0].subject == '"gateway"'
     assert "Give id" in tools.error("revise", name="gateway", content="Written in C")
     assert store.entity("gateway").observations == ["Written in Go"]
 
@@ -106,6 +124,7 @@ def test_forgetting_leaves_no_orphan_and_spares_other_holders(tools, store):
     tools("forget", **{"from": "db", "type": "feeds", "to": "bi"})
     assert [each.content for each in store.observations()] == ["Shared"]
     assert store.relations() == []
+    assert "no relation" in tools.error("forget", **{"from": "db", "type": "feeds", "to": "bi"})
 
 
 def test_history_shows_changes_and_undoes_them(tools, store):

@@ -20,6 +20,9 @@ from graphstore.memory.briefing import TASK_KINDS
 from graphstore.memory.notes import KINDS
 from graphstore.wording import shorten
 
+ENTITY_ID = "graph:"
+"""In a recalled item's id, this comes before an entity's key or name."""
+
 _FULL_BYTES = 64_000
 _COMPACT_FACTS, _FULL_FACTS = 20, 100
 _EXPANDABLE = ("entities", "recall", "recent", "notes")
@@ -111,7 +114,7 @@ def recall(store: Store, arguments: Data) -> Data:
     represented = {hit.fact.entity for hit in found.facts}
     items += [
         {
-            "id": f"graph:{entity.key or entity.name}",
+            "id": f"{ENTITY_ID}{entity.key or entity.name}",
             "text": ": ".join(filter(None, (entity.name, entity.definition))),
             "score": round(score, 4),
             "metadata": {"source": "graph", "entity": entity.name},

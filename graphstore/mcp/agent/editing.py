@@ -1,6 +1,6 @@
 """The agent's `relate`, `revise` and `forget`."""
 
-from graphstore.mcp import relating
+from graphstore.errors import NotFound, quote
 from graphstore.mcp.agent import compact
 from graphstore.mcp.arguments import BadArguments
 from graphstore.mcp.budget import abridged
@@ -14,12 +14,16 @@ _ENTITY_FIELDS = ("newName", "type", "definition")
 
 
 def relate(call: Call, arguments: Data) -> Reply:
-    created, _ = relating.create(call, [_relation(arguments)])
-    return Reply({"created": bool(created)})
+    """No other tool here makes a bare entity, and none could show a relation that has no ends."""
+    absent = call.absent([arguments["from"], arguments["to"]])
+    call.warn_absent(absent, "Added as new")
+    for name in absent:
+        call.store.add(name)
+    return Reply({"created": bool(call.store.relate(*_triple(arguments)))})
 
 
-def _relation(arguments: Data) -> Data:
-    return {"from": arguments["from"], "to": arguments["to"], "relationType": arguments["type"]}
+def _triple(arguments: Data) -> tuple[str, str, str]:
+    return arguments["from"], arguments["type"], arguments["to"]
 
 
 def revise(call: Call, arguments: Data) -> Reply:
@@ -35,7 +39,8 @@ def revise(call: Call, arguments: Data) -> Reply:
         return Reply(compact.fact_json(call.store.revise(arguments["id"], **changes), _ECHO_BYTES))
     name, new_name = arguments["name"], changes.pop("newName", arguments["name"])
     call.store.update(name, **changes)
-    call.store.rename(name, new_name)
+    if new_name != name:
+        call.store.rename(name, new_name)
     return Reply({"name": abridged(new_name, _ECHO_BYTES)})
 
 
@@ -47,8 +52,9 @@ def forget(call: Call, arguments: Data) -> Reply:
         call.store.recycle(entity.observation_ids)
         return Reply({"forgot": {"facts": len(entity.facts), "relations": len(relations)}})
     if arguments.keys() == {"from", "type", "to"}:
-        deleted, _ = relating.delete(call, [_relation(arguments)])
-        return Reply({"forgot": {"relations": deleted}})
+        if not call.store.unrelate(*_triple(arguments)):
+            raise NotFound(f"There is no relation {' '.join(map(quote, _triple(arguments)))}.")
+        return Reply({"forgot": {"relations": 1}})
     raise BadArguments("Give id alone, name alone, or from, type and to.")
 
 
@@ -57,7 +63,7 @@ _TRIPLE = {"from": string(), "type": string(), "to": string()}
 TOOLS = [
     Tool(
         "relate",
-        "Relate two entities, as in: from api, type depends_on, to postgres.",
+        "Relate two entities, created if new, as in: from api, type depends_on, to postgres.",
         record(_TRIPLE),
         None,
         ADDS,

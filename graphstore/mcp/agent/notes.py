@@ -1,5 +1,6 @@
 """The agent's `remember`, `recall` and `context`."""
 
+from graphstore import InvalidInput
 from graphstore.mcp import memofs
 from graphstore.mcp.agent import compact
 from graphstore.mcp.budget import abridged, left_out, size
@@ -42,6 +43,8 @@ def recall(call: Call, arguments: Data) -> Reply:
 
 def context(call: Call, arguments: Data) -> Reply:
     """The briefing alone: MemoFS's sections and items would say it all twice more."""
+    if arguments.get("section") == "entities" and not arguments.get("query", "").strip():
+        raise InvalidInput("The entities section needs a query; read lists every entity.")
     most = call.max_bytes = min(call.max_bytes, memofs.ceiling(arguments))
     room = most
     while True:

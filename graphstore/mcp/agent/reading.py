@@ -4,6 +4,7 @@ from graphstore import Entity, Relation
 from graphstore.mcp import cursors, loading
 from graphstore.mcp.agent import compact
 from graphstore.mcp.budget import Room, abridged, clip, left_out
+from graphstore.mcp.memofs import ENTITY_ID
 from graphstore.mcp.schemas import record, string
 from graphstore.mcp.tools import READS, Call, Data, Reply, Tool, present
 from graphstore.records import NOTE_TYPE
@@ -15,6 +16,10 @@ _NAMES_ON_A_PAGE = 100
 
 def read(call: Call, arguments: Data) -> Reply:
     cursor = arguments.get("cursor", cursors.START)
+    if arguments.get("id", "").startswith(ENTITY_ID):
+        key = arguments["id"].removeprefix(ENTITY_ID)
+        keyed = call.store.entities(keys=[key], facts=False)
+        arguments = {"name": keyed[0].name if keyed else key}
     if "id" in arguments:
         return Reply(_fact(call, arguments["id"], *cursors.decode(cursor, 1)))
     if "name" in arguments:
