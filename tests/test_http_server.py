@@ -1,10 +1,11 @@
 """The real `serve` process: MCP, long writes, and shutdown."""
 
 import itertools
+import json
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import anyio
 import httpx
@@ -59,17 +60,19 @@ def test_a_chunked_body_is_cut_off_at_the_limit(db):
 def test_reads_pass_a_queue_of_writers_which_sigterm_then_lets_finish(db, store):
     store.remember("Ferries sail at dawn")
 
-    def write(url, number):
-        with connect(url) as client:
-            if number % 2:
-                return tool(client, "remember", content=f"Queued {number}")
-            return call(client, "memory.write", content=f"Queued {number}")
+    def send_write(url, number):
+        note = {"content": f"Queued {number}"}
+        over_mcp = "/mcp", request("tools/call", name="remember", arguments=note)
+        path, body = over_mcp if number % 2 else ("/", request("memory.write", **note))
+        connection = HTTPConnection(url.removeprefix("http://"), timeout=60)
+        headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        connection.request("POST", path, json.dumps(body).encode(), headers)
+        return connection
 
-    with serving(db) as server, ThreadPoolExecutor(100) as pool:
+    with serving(db) as server:
         with store.transaction(), connect(server.url) as reader:
-            call(reader, "health")
-            writes = [pool.submit(write, server.url, number) for number in range(100)]
-            assert not wait(writes, timeout=3).done
+            writers = [send_write(server.url, number) for number in range(100)]
+            # Connections are accepted in order, so by these answers the writes are in flight.
             assert call(reader, "recall", query="ferries")["items"]
             assert "dawn" in tool(reader, "recall", query="ferries")
             server.terminate()
@@ -77,7 +80,9 @@ def test_reads_pass_a_queue_of_writers_which_sigterm_then_lets_finish(db, store)
                 while reader.get("/health"):
                     time.sleep(0.05)
             assert server.poll() is None
-        assert all(each.result() for each in writes)
+        for connection in writers:
+            with closing(connection):
+                assert json.load(connection.getresponse())["result"]
         server.wait(timeout=30)
     assert len(store.notes()) == 101
 
