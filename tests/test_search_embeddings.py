@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from graphstore import InvalidInput, Store
+from graphstore import InvalidInput, NotFound, Store
 from tests.support import stock_sql
 
 TOPICS = [{"car", "automobile", "truck"}, {"dog", "puppy"}, {"tea", "drink"}]
@@ -43,6 +43,16 @@ def test_an_embedder_finds_by_meaning_but_not_the_least_bad(store):
     assert store.search("drink").entities == []
     assert store.search("automobile", meaning=False).entities == []
     assert store.search("automobile", types=["place"]).entities == []
+
+
+def test_a_real_word_keeps_its_meaning_beside_a_near_name(store):
+    store.add("Guppy")
+    assert texts(store.search("puppy")) == ["Has a dog"]
+
+
+def test_a_missing_folder_is_not_looked_for_on_the_hub(store):
+    with pytest.raises(NotFound, match="no model folder"):
+        store.embed("./missing")
 
 
 def test_writes_never_run_the_model_and_the_next_search_catches_up(store, model, db):
@@ -90,7 +100,14 @@ def test_two_models_are_never_mixed(store, db):
         assert other.embed() == ("other", 3, 3)
 
 
-@pytest.mark.parametrize("broken", [lambda texts: 1 / 0, lambda texts: [[1.0] * 99] * len(texts)])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        lambda texts: 1 / 0,
+        lambda texts: [[1.0] * 99] * len(texts),
+        lambda texts: [[float("nan")] * 3] * len(texts),
+    ],
+)
 def test_a_failing_model_leaves_words_and_says_so(store, model, broken):
     store.embed()
     model.embed = broken
@@ -140,3 +157,14 @@ def test_the_real_model_by_name_and_from_a_folder(db, cli, run, tmp_path):
     assert done.stderr.startswith("Only words were searched.")
     cli("embed", "--off")
     assert run("--db", db, "search", "retriever").stderr == ""
+
+
+def test_the_real_model_passes_over_gibberish_but_not_an_accented_name(db):
+    pytest.importorskip("fastembed")
+    with Store(db) as store:
+        store.add("Letters", ["Also called z", "Also called plug", "x"])
+        store.add("Ann", ["Went skiing in Switzerland"])
+        store.embed()
+        for query in ("zzzqqq", "xyzzy plugh", "asdfgh", "?"):
+            assert store.search(query) == ([], [], [], [])
+        assert texts(store.search("Zürich snow holiday")) == ["Went skiing in Switzerland"]

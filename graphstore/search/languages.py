@@ -75,15 +75,22 @@ EVENTS = frozenset(
 )
 """With a time, these stems ask for whatever was written then."""
 
+_LAST_LATIN = "\u024f"
 _ARABIC_ARTICLES = ("بال", "كال", "فال", "لل", "ال")
 _ARABIC_ENDINGS = ("ها", "هم", "ان", "ات", "ون", "ين", "يه", "ه", "ي", "ا")
 
 
 def is_english(text: str) -> bool:
     """Whether it shows no more signs of another language than of English."""
-    found = re.findall(r"[^\W\d_]+", text[:2_000].lower())
+    # A name with an accent, such as José or Zürich, is at home in any language.
+    found = [word.lower() for word in re.findall(r"[^\W\d_]+", text[:2_000]) if not _is_name(word)]
     english = sum(len(word) > 2 and word in ENGLISH_FUNCTION_WORDS for word in found)
     return english >= sum(word in OTHER_FUNCTION_WORDS or not word.isascii() for word in found)
+
+
+def _is_name(word: str) -> bool:
+    accented = not word.isascii() and word.lower() not in OTHER_FUNCTION_WORDS
+    return accented and word.istitle() and max(word) <= _LAST_LATIN
 
 
 def is_vietnamese(text: str) -> bool:

@@ -17,6 +17,7 @@ _UNRELATED = [
     "Restart the server",
     "Add more salt",
 ]
+_LETTERS_A_PIECE = 3
 _MULTILINGUAL_VOCABULARY = 100_000  # English models know 30,000 to 50,000 pieces of words.
 
 
@@ -25,6 +26,8 @@ class LocalModel:
 
     def __init__(self, name: str, *, download: bool = False) -> None:
         folder = Path(name).expanduser()
+        if name.startswith((".", "/", "~")) and not folder.is_dir():
+            raise NotFound(f"There is no model folder at {quote(name)}.")
         self.name = str(folder.resolve()) if folder.is_dir() else name
         try:
             self._load(download)
@@ -72,6 +75,11 @@ class LocalModel:
         unrelated = self._model.embed(_UNRELATED)
         cosines = [float(a @ b / (a @ a * (b @ b)) ** 0.5) for a, b in combinations(unrelated, 2)]
         self.background = min(max(sum(cosines) / len(cosines), 0.0), 0.9)
+
+    def knows(self, word: str) -> bool:
+        """A word that it has to cut into scraps is like any other that has the same letters."""
+        pieces = self._model.token_count(word) - self._model.token_count("")
+        return pieces == 1 or not word.isascii() or len(word) >= _LETTERS_A_PIECE * pieces
 
     def embed(self, texts: list[str], /) -> Iterable[Iterable[float]]:
         return (vector.tolist() for vector in self._model.embed(texts, batch_size=16))

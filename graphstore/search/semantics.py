@@ -54,7 +54,7 @@ class Semantics:
                 index.catch_up(db)
                 added += vectors.save(db, *batch)
             if progress:
-                progress(min(added, waiting), waiting)
+                progress(added, max(added, waiting, 1))
         with self._database.read() as db:
             return Embedded(embedder.name, added, vectors.total(db))
 
@@ -91,12 +91,12 @@ class Semantics:
         """
         with self._database.connection() as db:
             name = vectors.model(db)
-        if name is None or (query.names and not query.name):  # A misspelt name means nothing.
+        if name is None:
             return None, []
         try:
             embedder = self._embedder(name)
-            if getattr(embedder, "english_only", False) and not query.is_english:
-                return None, []  # Its vectors for other languages are noise.
+            if not _can_read(embedder, query):
+                return None, []
             batch = self._unsaved = self._next_batch(embedder)
             (vector,) = self._embed(embedder, [query.topic[: vectors.CHARACTERS]])
         except GraphstoreError as error:
@@ -139,12 +139,22 @@ class Semantics:
         failed = f"The model {quote(embedder.name)} failed"
         try:
             made = [vectors.packed(vector) for vector in embedder.embed(texts)]
-        except (
-            Exception
-        ) as error:  # It is the caller's code, or a library's, and may raise anything.
+        except Exception as error:  # It is not our code, and may raise anything.
             raise InvalidInput(f"{failed}: {quote(str(error))}.") from error
         with self._database.connection() as db:
             sizes = {*map(len, made), vectors.stored_size(db)} - {None}
         if len(made) != len(texts) or len(sizes) != 1:
             raise InvalidInput(f"{failed}: it must give each text one vector, all of one length.")
         return made
+
+
+def _can_read(embedder: Embedder, query: "Query") -> bool:
+    """A model gives a vector for anything, but for some queries that vector is noise."""
+    if getattr(embedder, "english_only", False) and not query.is_english:
+        return False
+    knows = getattr(embedder, "knows", lambda word: True)
+    concepts = query.plain_concepts
+    if query.names and not query.name:
+        # It is likely a slip, unless it is one real word that words cannot find: car, beside Cart.
+        return len(concepts) == 1 and not concepts[0].forms and knows(concepts[0].word.text)
+    return any(concept.forms or knows(concept.word.text) for concept in concepts)

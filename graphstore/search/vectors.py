@@ -7,7 +7,7 @@ one-bit sketches for a shortlist, and measures only that exactly.
 from array import array
 from collections.abc import Collection, Iterable, Sequence
 from importlib.util import find_spec
-from math import hypot
+from math import hypot, isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -108,6 +108,8 @@ def packed(vector: Iterable[float]) -> bytes:
     """Of length 1, as float32, and padded to the multiple of eight that a sketch needs."""
     values = list(map(float, vector))
     length = hypot(*values) or 1.0
+    if not (values and isfinite(length)):
+        raise ValueError("a vector is empty or not finite")
     return array("f", [value / length for value in values] + [0] * (-len(values) % 8)).tobytes()
 
 
