@@ -387,3 +387,22 @@ def test_words_of_time_make_no_match_of_their_own(store, when):
     store.add("API", ["Deployed twice"])
     assert names(store.search(f"deployed {when}")) == ["API"]
     assert names(store.search(f"zebra {when}")) == []
+
+
+def test_a_typo_with_a_short_stem_is_mended_within_a_question(store):
+    store.add("Bob", ["Likes coffee", "Plays chess"])
+    assert texts(store.search("Does Bob drink cofee"))[0] == "Likes coffee"
+    assert texts(store.search("red racing bikes")) == []
+
+
+def test_a_name_of_marks_alone_is_found(store):
+    store.add("!!!", ["A band"])
+    store.add("???", ["A riddle"])
+    assert names(store.search("!!!")) == ["!!!"]
+    assert names(store.search("!")) == []
+
+
+def test_a_document_that_ends_with_the_whole_query_beats_scattered_words(store):
+    store.add("Log", ["filler words " * 2_000 + "the narwhal sings at midnight"])
+    store.add("Other", ["narwhal facts", "midnight snack"])
+    assert names(store.search("narwhal sings at midnight"))[0] == "Log"

@@ -11,7 +11,7 @@ from graphstore.records import NOTE_TYPE
 from graphstore.search import rows
 from graphstore.search.filters import Filters
 
-_READ = 4_000  # Characters. The index covers all of a longer text, and the finer signals its start.
+READ = 4_000  # Characters. The index covers all of a longer text, and the finer signals its start.
 _COUNTED = 1_000  # Of an entity's facts.
 
 HOLDS_A_NOTE = f"""(
@@ -41,8 +41,8 @@ class EntityCandidate(NamedTuple):
 def facts(db: Connection, ids: Collection[int], filters: Filters) -> dict[int, FactCandidate]:
     found: Iterable[Any] = db.execute(
         f"""
-        SELECT value, ' ' || substr(terms, 1, {_READ}) || ' ', length(terms),
-               substr(lowered, 1, {_READ}), coalesce(created_at, ''), confidence
+        SELECT value, ' ' || substr(terms, 1, {READ}) || ' ', length(terms),
+               substr(lowered, 1, {READ}), coalesce(created_at, ''), confidence
         FROM json_each(:ids) CROSS JOIN search_rows ON search_rows.id = value
         CROSS JOIN links ON links.id = value & {rows.SPAN - 1} AND entity_id = value >> 32
         WHERE {filters.on_links}
@@ -57,7 +57,7 @@ def entities(db: Connection, ids: Collection[int], filters: Filters) -> dict[int
     has_fact = f"EXISTS (SELECT 1 FROM links WHERE entity_id = entities.id AND {filters.on_links})"
     found: Iterable[Any] = db.execute(
         f"""
-        SELECT entities.id, name, substr(definition, 1, {_READ}), coalesce(created_at, ''),
+        SELECT entities.id, name, substr(definition, 1, {READ}), coalesce(created_at, ''),
                (SELECT count(*) FROM (
                    SELECT 1 FROM links WHERE entity_id = entities.id LIMIT {_COUNTED})),
                {HOLDS_A_NOTE} AS holds_a_note
@@ -72,7 +72,7 @@ def entities(db: Connection, ids: Collection[int], filters: Filters) -> dict[int
 def field_terms(db: Connection, entity_ids: Collection[int]) -> dict[int, str]:
     ids = [field + entity for field in (rows.NAME, rows.ABOUT) for entity in entity_ids]
     sql = f"""
-        SELECT value, ' ' || substr(terms, 1, {_READ}) || ' '
+        SELECT value, ' ' || substr(terms, 1, {READ}) || ' '
         FROM json_each(?) CROSS JOIN search_rows ON search_rows.id = value
     """
     return dict(db.execute(sql, (to_json(ids),)))

@@ -10,7 +10,7 @@ from math import log
 from typing import Any
 
 from graphstore.database import Connection, to_json
-from graphstore.search import rows, words
+from graphstore.search import candidates, rows, words
 from graphstore.search.finalists import Finalists
 from graphstore.search.query import Query
 from graphstore.search.words import Word
@@ -33,7 +33,7 @@ def scores(
     runs = list(dict.fromkeys(chain.from_iterable(by_word)))[:_MOST_RUNS]
     if not runs or len(leaders) < 2:
         return {}
-    texts = _texts(db, finalists, leaders)
+    texts = _texts(db, query, finalists, leaders)
     usual = sum(map(len, texts)) / len(texts)
     dampings = [_SATURATION * (1 - _LENGTH + _LENGTH * len(text) / usual) for text in texts]
     found = dict.fromkeys(leaders, 0.0)
@@ -58,7 +58,7 @@ def _runs(query: Query, word: Word) -> list[str]:
     return [spaced[at : at + _RUN] for at in range(max(len(spaced) - _RUN + 1, 1))]
 
 
-def _texts(db: Connection, finalists: Finalists, leaders: Sequence[int]) -> list[str]:
+def _texts(db: Connection, query: Query, finalists: Finalists, leaders: Sequence[int]) -> list[str]:
     """Each leader's name, definition and first facts, and any later facts that matched."""
     parts: dict[int, dict[int, str]] = {entity: {} for entity in leaders}
     found: Iterable[Any] = db.execute(
@@ -76,4 +76,7 @@ def _texts(db: Connection, finalists: Finalists, leaders: Sequence[int]) -> list
     for row, fact in finalists.facts.items():
         if row >> 32 in parts:
             parts[row >> 32][row] = fact.start
+            if len(fact.start) == candidates.READ:  # What matched may lie beyond the start.
+                held = zip(query.concepts, finalists.matches.held, strict=True)
+                parts[row >> 32][row] = " ".join(c.word.text for c, has in held if row in has)
     return [f" {words.fold(words.normal(' '.join(part.values())))} " for part in parts.values()]

@@ -63,7 +63,7 @@ class Query:
         self._accented = {word: a for word in self._terms if (a := words.accented(word))}
         self._joins = self._joined_pairs(every[:_CONCEPTS_KEPT])
         self._run_together = words.run_together(self.text[:_LONGEST_NAME])
-        self._name = words.name_term(self._run_together)
+        self._name = words.name_term(self._run_together or self.text[:_LONGEST_NAME])
         self._counts = vocabulary.counts(
             db,
             {vocabulary.EVERY_ROW, self._name, *self._terms.values(), *self._accented.values()}
@@ -93,7 +93,7 @@ class Query:
     @property
     def name(self) -> Form | None:
         """The term of the names that the whole query is."""
-        known = self._run_together and self._name in self._counts
+        known = self.text.strip() and self._name in self._counts
         return Form(1.0, self._name, self._counts[self._name], "name") if known else None
 
     @cached_property
@@ -190,9 +190,9 @@ class Query:
             )
             found += [Form(self.form_strength * s, t, n, "word forms") for t, n, s in near]
         # Among other words, a short unknown one is more likely new than misspelt.
-        long_enough = len(term) >= 5 if len(self._terms) > 2 else letters >= 4
-        if self._typo_strength and not concept.forms and long_enough:
-            near = forms.corrections(self._db, term, letters)
+        among_others = len(self._terms) > 2
+        if self._typo_strength and not concept.forms and letters >= (5 if among_others else 4):
+            near = forms.corrections(self._db, term, len(term) if among_others else letters)
             found += [Form(self._typo_strength * s, t, n, "typos") for t, n, s in near]
         best = {form.term: form for form in sorted(found)}
         for form in concept.forms:

@@ -163,7 +163,9 @@ def terms(chunk: str) -> str:
 
 def name_term(name: str) -> str:
     """One term for a whole name, the same in any letter case and with any separators."""
-    return NAME_MARK + run_together(name)[:_LONGEST_TERM]
+    # The index would drop the marks of a name that has nothing else, such as "!!!".
+    letters = run_together(name) or "#" + name.strip().encode().hex()
+    return NAME_MARK + letters[:_LONGEST_TERM]
 
 
 def run_together(text: str) -> str:
