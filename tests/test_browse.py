@@ -111,6 +111,11 @@ def test_the_holders_of_a_shared_observation_are_links(client):
     assert linked_names(page)[:3] == ["Puffin Ferries", "booking-api", "payments"]
 
 
+def test_holders_that_an_edited_query_gives_as_plain_text_are_shown(client):
+    page = fetch(client, "/memory", sql="SELECT 2 AS held_by, 'a' || ',b' AS holders")
+    assert "a,b" in page
+
+
 def test_an_entity_has_its_facts_sharers_relations_and_history(client):
     page = fetch(client, "/entity", name="web-shop")
     assert words(section(page, "facts")).startswith("4 facts Written in TypeScript")

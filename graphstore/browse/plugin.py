@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from datasette import hookimpl
@@ -56,7 +57,8 @@ def render_cell(row: Any, value: Any, column: str, table: str | None, datasette:
         case "source" | "target", str() if {"source", "target"} <= set(row.keys()):
             return links.entity_link(value)
         case "holders", str() if "held_by" in row.keys():  # noqa: SIM118
-            return Markup(", ").join(map(links.entity_link, json.loads(value)))
+            with suppress(ValueError, TypeError):  # An edited query may give any text.
+                return Markup(", ").join(links.entity_link(str(n)) for n in json.loads(value))
         case "subject", str() if table == "changes":
             database = datasette.get_database(DATABASE)
             return database.execute_fn(lambda db: links.linked_subject(db, value))
