@@ -73,3 +73,15 @@ def test_all_matches_are_returned_but_only_a_few_near_ones(store):
 def test_any_word_is_unranked_and_in_stored_order(graph):
     assert graph.find("MILK watch", any_word=True).names == ["Harbour", "Bob", "tidewatch"]
     assert graph.find("MILK watch", any_word=True, limit=1).names == ["Harbour"]
+
+
+@settings(max_examples=40)
+@given(st.lists(TEXT, min_size=1, max_size=5), st.lists(TEXT, max_size=4), st.booleans())
+def test_any_word_agrees_with_the_plain_rule_for_few_words_and_many(facts, words, many):
+    query = " ".join([*words, *("cd ef gh ij kl mn b* 東a" if many else "").split()])
+    with Store(":memory:") as store:
+        for number, fact in enumerate(facts):
+            store.add(str(number), [fact], type="")
+        wanted = query.lower().split()
+        expected = [str(n) for n, f in enumerate(facts) if any(w in f.lower() for w in wanted)]
+        assert store.find(query, any_word=True).names == expected

@@ -40,7 +40,7 @@ def find(db: Connection, text: str) -> Found:
 
 def find_any_word(db: Connection, text: str) -> Found:
     """Entities that have any of the space-separated words as a substring, in stored order."""
-    matched = set().union(*(literal.with_substring(db, word) for word in set(text.split())))
+    matched = literal.with_any_substring(db, text.split())
     return Found(list(_names(db, matched, "entities.id").values()), True)
 
 

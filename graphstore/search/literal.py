@@ -1,11 +1,16 @@
 """Finding entities by what they literally hold: a substring, or every word of a query."""
 
+from collections.abc import Iterable
+from operator import add
+from typing import Any
+
 from graphstore.database import Connection, from_json, scalar
 from graphstore.search import rows, words
 from graphstore.search.matches import any_of
 from graphstore.search.query import Concept, Query
 
 _TRIGRAMS = 6
+_SCANS = 6  # One scan in Python costs as much as this many in SQL.
 _PROBE_COST = 300  # Looking for a word in one entity costs as much as reading this many matches.
 
 _OF_ENTITIES = f"rowid NOT BETWEEN {rows.RELATION_TYPE} AND 0 AND +rowid NOT IN search_stale"
@@ -20,6 +25,28 @@ def with_substring(db: Connection, text: str) -> set[int]:
         return set(from_json(scalar(db, f"{select} WHERE {check}", (wanted,))))
     sql = f"{select} WHERE id IN (SELECT rowid FROM search_trigrams(?2)) AND {check}"
     return set(from_json(scalar(db, sql, (wanted, _some_trigrams(wanted)))))
+
+
+def with_any_substring(db: Connection, texts: Iterable[str]) -> set[int]:
+    """The index is no help with fewer than three letters, so many such texts share one scan."""
+    wanted = set(map(words.lowered, texts))
+    short = {text for text in wanted if len(text) < 3}
+    looked_up = {text for text in wanted - short if not _has_any(text, short)}
+    found: set[int] = set()
+    if len(short) <= _SCANS:
+        looked_up |= short
+    else:
+        every: Iterable[Any] = db.execute(
+            f"SELECT {rows.entity_sql('id')}, lowered FROM search_rows WHERE {_OF_ENTITIES}"
+        )
+        for entity, text in every:
+            if entity not in found and _has_any(text, short):
+                found.add(entity)
+    return found.union(*(with_substring(db, text) for text in looked_up))
+
+
+def _has_any(text: str, short: set[str]) -> bool:
+    return not (short.isdisjoint(text) and short.isdisjoint(map(add, text, text[1:])))
 
 
 def _some_trigrams(text: str) -> str:
