@@ -77,6 +77,27 @@ def test_a_search_does_not_wait_for_a_writer_nor_return_what_is_gone(shared_fact
     writer.close()
 
 
+def test_outside_writes_are_found_while_another_holds_the_lock(store, db):
+    store.add("Ann", ["Pays rent", "Likes tea"], definition="A lodger")
+    stock_sql(
+        db,
+        "INSERT INTO facts (entity, content) VALUES ('Ann', 'Keeps bees')",
+        "UPDATE facts SET content = 'Pays rent late' WHERE content = 'Pays rent'",
+        "UPDATE entities SET definition = 'A neighbour'",
+        "INSERT INTO entities (name) VALUES ('Bo')",
+    )
+    writer = apsw.Connection(str(db))
+    writer.execute("BEGIN IMMEDIATE")
+    assert found(store, "bee") == [("Ann", "Keeps bees")]
+    assert found(store, "rent") == [("Ann", "Pays rent late")]
+    for query, names in {"neighbour": ["Ann"], "lodger": [], "bo": ["Bo"]}.items():
+        assert [hit.entity.name for hit in store.search(query).entities] == names
+    for query in ("nn", "eps be", "tea bees"):
+        assert store.find(query) == (["Ann"], True)
+    assert store.find("zzz late", any_word=True).names == ["Ann"]
+    writer.close()
+
+
 @pytest.mark.parametrize(
     "damage",
     [

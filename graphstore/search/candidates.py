@@ -10,6 +10,7 @@ from graphstore.database import Connection, to_json
 from graphstore.records import NOTE_TYPE
 from graphstore.search import rows
 from graphstore.search.filters import Filters
+from graphstore.search.index import Unindexed
 
 READ = 4_000  # Characters. The index covers all of a longer text, and the finer signals its start.
 _COUNTED = 1_000  # Of an entity's facts.
@@ -38,18 +39,26 @@ class EntityCandidate(NamedTuple):
     holds_a_note: bool
 
 
-def facts(db: Connection, ids: Collection[int], filters: Filters) -> dict[int, FactCandidate]:
+def facts(
+    db: Connection, ids: Collection[int], filters: Filters, unindexed: Unindexed
+) -> dict[int, FactCandidate]:
     found: Iterable[Any] = db.execute(
         f"""
         SELECT value, ' ' || substr(terms, 1, {READ}) || ' ', length(terms),
                substr(lowered, 1, {READ}), coalesce(created_at, ''), confidence
-        FROM json_each(:ids) CROSS JOIN search_rows ON search_rows.id = value
+        FROM json_each(:ids) LEFT JOIN search_rows ON search_rows.id = value
         CROSS JOIN links ON links.id = value & {rows.SPAN - 1} AND entity_id = value >> 32
         WHERE {filters.on_links}
         """,
         {"ids": to_json(sorted(ids)), **filters.bindings},
     )
-    return {row[0]: FactCandidate._make(row) for row in found}
+    read = {row[0]: FactCandidate._make(row) for row in found}
+    for row in unindexed.keys() & read.keys():
+        terms, text = unindexed[row]
+        read[row] = read[row]._replace(
+            terms=f" {terms[:READ]} ", length=len(terms), start=text[:READ]
+        )
+    return {row: fact for row, fact in read.items() if fact.terms}
 
 
 def entities(db: Connection, ids: Collection[int], filters: Filters) -> dict[int, EntityCandidate]:
@@ -69,8 +78,11 @@ def entities(db: Connection, ids: Collection[int], filters: Filters) -> dict[int
     return {row[0]: EntityCandidate._make(row) for row in found}
 
 
-def field_terms(db: Connection, entity_ids: Collection[int]) -> dict[int, str]:
-    ids = [field + entity for field in (rows.NAME, rows.ABOUT) for entity in entity_ids]
+def field_terms(
+    db: Connection, entity_ids: Collection[int], stale: Collection[int]
+) -> dict[int, str]:
+    every = (field + entity for field in (rows.NAME, rows.ABOUT) for entity in entity_ids)
+    ids = [row for row in every if row not in stale]
     sql = f"""
         SELECT value, ' ' || substr(terms, 1, {READ}) || ' '
         FROM json_each(?) CROSS JOIN search_rows ON search_rows.id = value

@@ -52,10 +52,11 @@ def choose(
         leaders.append(rows.entity_of(row))
         chosen.add(row)
     entities = candidates.entities(db, {*leaders, *map(rows.entity_of, chosen)}, filters)
-    facts = candidates.facts(db, [row for row in chosen if row >> 32 in entities], filters)
+    of_entities = [row for row in chosen if row >> 32 in entities]
+    facts = candidates.facts(db, of_entities, filters, query.unindexed)
     if matches.common:
         terms = {row: fact.terms for row, fact in facts.items()}
-        matches.complete(terms | candidates.field_terms(db, entities))
+        matches.complete(terms | candidates.field_terms(db, entities, query.unindexed))
     similar = (
         meaning.similarity(db, [*facts, *(rows.ABOUT + e for e in entities)]) if meaning else {}
     )

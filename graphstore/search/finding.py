@@ -5,6 +5,7 @@ from collections.abc import Collection
 from graphstore.database import Connection, to_json
 from graphstore.search import candidates, hits, literal
 from graphstore.search.filters import Filters
+from graphstore.search.index import Unindexed
 from graphstore.search.query import Query
 from graphstore.search.ranking import Ranking
 from graphstore.search.results import Found
@@ -13,18 +14,18 @@ _BEST = 10
 _NEAR_SCORE = 0.4
 
 
-def find(db: Connection, text: str) -> Found:
+def find(db: Connection, text: str, unindexed: Unindexed) -> Found:
     if not text:
         return Found(
             [name for (name,) in db.execute("SELECT name FROM entities ORDER BY id")], True
         )
-    query = Query(db, text)
+    query = Query(db, text, unindexed)
     concepts = query.plain_concepts
-    matched = literal.with_substring(db, text) | literal.with_name(db, query)
-    matched |= literal.with_every_word(db, concepts)
+    matched = literal.with_substring(db, text, unindexed)
+    matched |= literal.with_name(db, query) | literal.with_every_word(db, query, concepts)
     if query.when.latest and not matched:
         timeless = [concept for concept in concepts if not concept.is_time]
-        if names := _names(db, literal.with_every_word(db, timeless), _NEWEST_FIRST):
+        if names := _names(db, literal.with_every_word(db, query, timeless), _NEWEST_FIRST):
             return Found(list(names.values()), True)
     names = _names(db, matched, "length(name), entities.id")
     if len(names) == 1:
@@ -38,9 +39,9 @@ def find(db: Connection, text: str) -> Found:
     return Found(first + sorted(names.values(), key=lambda name: wanted not in name.lower()), True)
 
 
-def find_any_word(db: Connection, text: str) -> Found:
+def find_any_word(db: Connection, text: str, unindexed: Unindexed) -> Found:
     """Entities that have any of the space-separated words as a substring, in stored order."""
-    matched = literal.with_any_substring(db, text.split())
+    matched = literal.with_any_substring(db, text.split(), unindexed)
     return Found(list(_names(db, matched, "entities.id").values()), True)
 
 

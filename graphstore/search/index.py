@@ -22,6 +22,7 @@ _FULL_TEXT_TABLES = ("facts_fts", "entities_fts", *_INDEXES)
 _LISTED = "id IN (SELECT value FROM json_each(?))"
 
 Row = tuple[int, str, str]
+Unindexed = dict[int, tuple[str, str]]
 
 
 class _Analyser:
@@ -59,6 +60,17 @@ class _Analyser:
 
 def is_stale(db: Connection) -> bool:
     return bool(scalar(db, "SELECT EXISTS (SELECT 1 FROM search_stale)"))
+
+
+def unindexed(db: Connection) -> Unindexed:
+    """The terms and lowered text of the first stale rows, for a search that could not write them.
+
+    A row that no longer exists has neither.
+    """
+    if not (ids := _next_stale(db)):
+        return {}
+    made = {row: (terms, text) for row, terms, text in next(_Analyser().batches(db, ids))}
+    return dict.fromkeys(rows.with_fields(ids), ("", "")) | made
 
 
 def catch_up(db: Connection) -> None:

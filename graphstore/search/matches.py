@@ -52,13 +52,16 @@ class Matches:
             if place == 0 and spent < budget // 4:
                 found += self._alone(best, budget // 4, entities)
             self.held[index] = dict.fromkeys(found, best)
-        self._read_together(sampled, budget // 16)
+        if len(sampled) > 1:
+            self._read_together(sampled, budget // 16)
+        if query.unindexed:
+            self._read_unindexed()
         if query.when.span != (0, 0) and not (query.is_name_or_date or query.asks_only_when):
             self._drop_lone_times()
         self.names = {
             row - rows.NAME: form
             for form in query.names
-            for row in self._rows(any_of([form]), budget)
+            for row in self._rows(any_of([form]), budget) + query.unindexed_with(form)
         }
 
     def is_named(self, entity: int) -> bool:
@@ -98,10 +101,17 @@ class Matches:
 
     def _read_together(self, sampled: dict[int, Form], limit: int) -> None:
         """Words that are common apart may be rare together: each two of them, and all."""
-        for group in (g for size in {2, max(len(sampled), 2)} for g in combinations(sampled, size)):
+        for group in {*combinations(sampled, 2), tuple(sampled)}:
             found = self._rows(" AND ".join([any_of([sampled[index]]) for index in group]), limit)
             for index in group:
                 self.held[index].update(dict.fromkeys(found, sampled[index]))
+
+    def _read_unindexed(self) -> None:
+        for concept, held in zip(self._query.concepts, self.held, strict=True):
+            for row in held.keys() & self._query.unindexed:
+                del held[row]
+            for form in sorted(concept.forms):
+                held.update(dict.fromkeys(self._query.unindexed_with(form), form))
 
     def _drop_lone_times(self) -> None:
         """In "deploys last week", last and week count only in entities that have a deploy."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from graphstore.database import Connection
 from graphstore.search import forms, languages, periods, vocabulary, words
+from graphstore.search.index import Unindexed
 from graphstore.search.weights import WEIGHTS
 from graphstore.search.words import Word
 
@@ -46,13 +47,17 @@ class Concept(NamedTuple):
 
 class Query:
     def __init__(
-        self, db: Connection, text: str, bm25_weight: float = 0.7, fuzzy_weight: float = 0.3
+        self,
+        db: Connection,
+        text: str,
+        unindexed: Unindexed,
+        bm25_weight: float = 0.7,
+        fuzzy_weight: float = 0.3,
     ) -> None:
         self._db = db
         self.raw = text
         self.text = words.normal(text)
         self.when = periods.asked_in(self.text)
-        self.is_english = languages.is_english(self.text)
         self._is_vietnamese = languages.is_vietnamese(self.text)
         # An exact match satisfies both kinds of matching, so it is worth 1 in any mixture.
         both = bm25_weight + fuzzy_weight
@@ -64,12 +69,18 @@ class Query:
         self._joins = self._joined_pairs(every[:_CONCEPTS_KEPT])
         self._run_together = words.run_together(self.text[:_LONGEST_NAME])
         self._name = words.name_term(self._run_together or self.text[:_LONGEST_NAME])
-        self._counts = vocabulary.counts(
-            db,
-            {vocabulary.EVERY_ROW, self._name, *self._terms.values(), *self._accented.values()}
-            | {term for terms in self._joins.values() for term in terms},
-        )
+        wanted = {self._name, *self._terms.values(), *self._accented.values()}
+        wanted.update(*self._joins.values())
+        self._counts = vocabulary.counts(db, {vocabulary.EVERY_ROW, *wanted})
+        self.unindexed = unindexed
+        for terms, _ in self.unindexed.values():
+            for term in wanted.intersection(terms.split()):
+                self._counts.setdefault(term, 1)
         self.row_total = self._counts.pop(vocabulary.EVERY_ROW, 1)
+
+    @cached_property
+    def is_english(self) -> bool:
+        return languages.is_english(self.text)
 
     @cached_property
     def plain_concepts(self) -> list[Concept]:
@@ -131,6 +142,11 @@ class Query:
     @property
     def is_name_or_date(self) -> bool:
         return bool(self.name or periods.stated_in(self.text))
+
+    def unindexed_with(self, form: Form) -> list[int]:
+        """The rows that hold a term, of those that the index is behind on."""
+        spaced = f" {form.term} "
+        return [row for row, (terms, _) in self.unindexed.items() if spaced in f" {terms} "]
 
     def mentions(self, name: str) -> bool:
         """Whether all of a name stands in the query, in any spelling style."""

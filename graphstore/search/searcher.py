@@ -33,17 +33,22 @@ class Searcher:
         """Index what has changed, within a write."""
         index.catch_up(db)
 
-    def refresh(self) -> None:
-        """Index what outside SQL or this thread's open write has changed, if that needs no wait."""
+    def refresh(self) -> bool:
+        """Index what outside SQL or this thread's open write has changed, if that needs no wait.
+
+        Returns whether the index is sure to be up to date.
+        """
         with self._database.connection() as db:
             if db.in_transaction and db.txn_state() != apsw.SQLITE_TXN_WRITE:
-                return
-            if db.in_transaction:
+                return False
+            stale = index.is_stale(db)
+            if stale and db.in_transaction:
                 index.catch_up(db)
-            elif index.is_stale(db):
+            elif stale:
                 with suppress(StorageError), self._database.write(wait=False):
                     index.catch_up(db)
             self.semantics.settle()
+            return not stale
 
     def problems(self, db: Connection) -> list[str]:
         """How the derived data differs from the rows. FTS5 checks itself only within a write."""
@@ -69,12 +74,14 @@ class Searcher:
         from graphstore.search.query import Query
         from graphstore.search.ranking import Ranking
 
-        self.refresh()
+        current = self.refresh()
         if not text.strip():
             with self._database.read() as db:
                 return hits.listed(db, filters, cut) if filters.narrows else hits.nothing()
         with self._database.read() as db:
-            query = Query(db, text, bm25_weight, fuzzy_weight)
+            query = Query(
+                db, text, {} if current else index.unindexed(db), bm25_weight, fuzzy_weight
+            )
             meaning, notices = self.semantics.ask(query) if by_meaning else (None, [])
             ranking = Ranking(db, query, filters, cut.limit, cut.facts_per_entity, meaning)
             result = hits.ranked(db, ranking, filters, cut)
@@ -94,6 +101,7 @@ class Searcher:
     def find(self, text: str, any_word: bool) -> Found:
         from graphstore.search import finding
 
-        self.refresh()
+        rule = finding.find_any_word if any_word else finding.find
+        current = self.refresh()
         with self._database.read() as db:
-            return finding.find_any_word(db, text) if any_word else finding.find(db, text)
+            return rule(db, text, {} if current else index.unindexed(db))
