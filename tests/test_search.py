@@ -406,3 +406,13 @@ def test_a_document_that_ends_with_the_whole_query_beats_scattered_words(store):
     store.add("Log", ["filler words " * 2_000 + "the narwhal sings at midnight"])
     store.add("Other", ["narwhal facts", "midnight snack"])
     assert names(store.search("narwhal sings at midnight"))[0] == "Log"
+
+
+def test_an_entity_with_no_facts_is_filtered_by_its_own_time(team):
+    assert names(team.search("sociologist", since="2020-01-01", neighbours=False)) == ["Simmel"]
+    assert names(team.search("sociologist", until="2020-01-01")) == []
+
+
+def test_an_arabic_dash_is_not_a_word(store):
+    store.add("مصر", ["القاهـرة ـ عاصمة"])
+    assert names(store.search("القاهرة ـ عاصمة")) == ["مصر"]

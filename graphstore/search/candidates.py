@@ -62,20 +62,28 @@ def facts(
 
 
 def entities(db: Connection, ids: Collection[int], filters: Filters) -> dict[int, EntityCandidate]:
-    stands_alone = "0" if filters.picks_facts else "NOT holds_a_note"
     has_fact = f"EXISTS (SELECT 1 FROM links WHERE entity_id = entities.id AND {filters.on_links})"
     found: Iterable[Any] = db.execute(
         f"""
         SELECT entities.id, name, substr(definition, 1, {READ}), coalesce(created_at, ''),
                (SELECT count(*) FROM (
-                   SELECT 1 FROM links WHERE entity_id = entities.id LIMIT {_COUNTED})),
+                   SELECT 1 FROM links WHERE entity_id = entities.id LIMIT {_COUNTED})) AS size,
                {HOLDS_A_NOTE} AS holds_a_note
         FROM json_each(:ids) CROSS JOIN entities ON entities.id = value
-        WHERE {filters.on_entities} AND ({stands_alone} OR {has_fact})
+        WHERE {filters.on_entities} AND ({_stands_alone(filters)} OR {has_fact})
         """,
         {"ids": to_json(sorted(ids)), **filters.bindings},
     )
     return {row[0]: EntityCandidate._make(row) for row in found}
+
+
+def _stands_alone(filters: Filters) -> str:
+    """Whether an entity passes with no fact that does. One with none goes by its own time."""
+    if filters.kinds or filters.tags:
+        return "0"
+    if filters.since or filters.until:
+        return "size = 0 AND created_at BETWEEN coalesce(:since, '') AND coalesce(:until, '~')"
+    return "NOT holds_a_note"
 
 
 def field_terms(

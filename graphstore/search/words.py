@@ -15,6 +15,7 @@ NAME_MARK = "="
 """Starts the term that stands for a whole name."""
 
 _LONGEST_TERM = 80
+_TATWEEL = "ـ"  # It stretches an Arabic word, and alone it is a dash.
 
 
 class Word(NamedTuple):
@@ -41,7 +42,8 @@ class _Shapes(dict[int, str]):
             shape = character
         elif character in "_-.":
             shape = "_"
-        elif category[0] == "M" or script in ("SOFT", "ZERO"):  # Invisible hyphens and joiners.
+        elif category[0] == "M" or script in ("SOFT", "ZERO") or character == _TATWEEL:
+            # With invisible hyphens and joiners, these belong to a word and cannot start one.
             shape = " " if character == "\u200b" else "m"
         elif category[0] == "L":
             shape = _UNSPACED.get(script, "A" if category == "Lu" else "a")
@@ -83,7 +85,7 @@ _STEMMERS = {
 }
 _SHAPES = _Shapes()
 # Variants that Unicode does not take apart. The last two are Hindi's nukta and candrabindu.
-_FOLDS = _Folds(str.maketrans("ıđðłøħёىةیک\u0901", "iddlohеيهيك\u0902", "ـ\u093c"))  # type: ignore[arg-type]
+_FOLDS = _Folds(str.maketrans("ıđðłøħёىةیک\u0901", "iddlohеيهيك\u0902", _TATWEEL + "\u093c"))  # type: ignore[arg-type]
 _FOLDS.update({ord("æ"): "ae", ord("œ"): "oe"})
 _WORD = re.compile(
     r"[HK]+|T[Tm]*|E|"
