@@ -416,3 +416,10 @@ def test_an_entity_with_no_facts_is_filtered_by_its_own_time(team):
 def test_an_arabic_dash_is_not_a_word(store):
     store.add("مصر", ["القاهـرة ـ عاصمة"])
     assert names(store.search("القاهرة ـ عاصمة")) == ["مصر"]
+
+
+def test_a_name_with_a_stray_space_comes_before_its_twin(store):
+    store.add("Ann", ["Ann is Ann"])
+    store.add("Ann ")
+    assert names(store.search("Ann ")) == ["Ann ", "Ann"]
+    assert names(store.search(" Ann")) == ["Ann", "Ann "]

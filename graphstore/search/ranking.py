@@ -72,8 +72,11 @@ class Ranking:
     def _put_names_first(self) -> None:
         """An exact name passes every other hit, and so does a likely slip for one."""
         top = max((sum(signals.values()) for signals in self.entities.values()), default=0) or 1.0
-        for entity, form in self._matches.names.items():
-            if found := self.finalists.entities.get(entity):
-                # Of Apple and apple, the one that is written the same way wins.
-                lead = 2 if found.name == self._query.raw.strip() else 1
-                self.entities[entity][form.signal] += WEIGHTS[form.signal] * form.value * top * lead
+        found, raw = self.finalists.entities, self._query.raw
+        named = {found[entity].name: entity for entity in self._matches.names if entity in found}
+        # Of Apple and apple, the one that is written the same way wins.
+        same = named.get(raw) or named.get(raw.strip())
+        for entity in named.values():
+            form = self._matches.names[entity]
+            lead = 2 if entity == same else 1
+            self.entities[entity][form.signal] += WEIGHTS[form.signal] * form.value * top * lead
