@@ -13,6 +13,7 @@ DATABASE_FILE = "memory.db"
 MIRROR_FILE = "memory.jsonl"
 CORE_FILE = "core.md"
 
+_NEAREST = f"the nearest {PROJECT_FOLDER} folder"
 _ORIGINAL_FILES = {"memfs": "~/.memory/memory.jsonl", "python-memory": "~/.claude/memory.jsonl"}
 """Where the servers that these tool sets replace keep their file when nothing is set."""
 
@@ -35,13 +36,19 @@ class Location(NamedTuple):
 
 
 def locate(
-    db: str | None = None, *, tools: str | None = None, start: Path | None = None
+    db: str | None = None,
+    *,
+    tools: str | None = None,
+    start: Path | None = None,
+    project: str | None = None,
 ) -> Location:
     """The first that applies: `db`, the environment, the tool set's file, a project, the default.
 
     `tools` is the name of an MCP tool set. `start` is where to look for a project, by default
-    the working folder.
+    the working folder. With `project`, the store is that of the project found, or else this one's.
     """
+    if project and not db:
+        return _for_client(_expand(project, "--project").absolute(), start)
     for setting, value in (("--db", db), ("GRAPHSTORE_DB", os.environ.get("GRAPHSTORE_DB"))):
         if value:
             return _named(_expand(value, setting).absolute(), f"named by {setting}")
@@ -55,8 +62,8 @@ def locate(
     if tools in _ORIGINAL_FILES:
         file = Path(_ORIGINAL_FILES[tools]).expanduser()
         return _mirrored(file, f"its mirror is the default file of {tools}", tools, tools)
-    if project := find_project(start):
-        return in_project(project, f"the nearest {PROJECT_FOLDER} folder")
+    if nearest := find_project(start):
+        return in_project(nearest, _NEAREST)
     return Location(_data_folder() / DATABASE_FILE, "the default, in the user's data folder")
 
 
@@ -72,6 +79,15 @@ def find_project(start: Path | None = None) -> Path | None:
 def in_project(project: Path, reason: str) -> Location:
     folder = project / PROJECT_FOLDER
     return Location(folder / DATABASE_FILE, reason, mirror=folder / MIRROR_FILE, project=project)
+
+
+def _for_client(named: Path, start: Path | None) -> Location:
+    """A client may start anywhere, but its settings also travel to other clones and worktrees."""
+    if (nearest := find_project(start)) and nearest != Path.home().resolve():
+        return in_project(nearest, _NEAREST)
+    if not _is_project(named):
+        raise InvalidInput(f"{named} has no {PROJECT_FOLDER} folder; run `graphstore init` there.")
+    return in_project(named, "named by --project")
 
 
 def _is_project(folder: Path) -> bool:

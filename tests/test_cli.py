@@ -138,3 +138,16 @@ def test_add_says_when_it_only_describes_an_entity(run, db):
     run("--db", db, "add", "Alice")
     assert run("--db", db, "add", "Alice").stderr == '"Alice" exists.\n'
     assert run("--db", db, "add", "Alice", "-d", "A person").stderr == '"Alice" is updated.\n'
+
+
+def test_a_named_project_serves_unless_the_working_folder_is_in_another_clone(run, tmp_path):
+    for name in ("first", "clone"):
+        (tmp_path / name).mkdir()
+        run("init", name)
+
+    def opened(folder):
+        done = run("--project", tmp_path / "first", "info", "--json", cwd=folder)
+        return Path(json.loads(done.stdout)["path"]).parts[-3]
+
+    assert (opened(tmp_path), opened(tmp_path / "clone")) == ("first", "clone")
+    assert "init" in run("--project", "gone", "add", "A", status=1).stderr

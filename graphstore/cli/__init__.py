@@ -60,8 +60,13 @@ class LazyGroup(click.Group):
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--db", metavar="PATH", help="The store. Also accepted after the command.")
+@click.option(
+    "--project",
+    metavar="FOLDER",
+    help="The project to use if the working folder is not in one. For clients' settings.",
+)
 @click.version_option(__version__, prog_name="graphstore")
-def cli(db: str | None) -> None:
+def cli(db: str | None, project: str | None) -> None:
     """Memory for AI agents and their people: a knowledge graph in one SQLite file."""
 
 

@@ -20,8 +20,9 @@ _secrets_option = click.option(
 
 
 def find_store(db: str | None, tools: str | None = None) -> Location:
-    """`db` is the command's own --db, which wins over one given before the command."""
-    return locate(db or click.get_current_context().find_root().params.get("db"), tools=tools)
+    """`db` is the command's own --db, which wins over what is given before the command."""
+    before = click.get_current_context().find_root().params
+    return locate(db or before["db"], tools=tools, project=before["project"])
 
 
 def text_argument(text: str) -> str:
