@@ -242,3 +242,13 @@ def test_undo_steps_past_changes_that_left_nothing_to_undo(store):
         store.undo(store.log()[0].id)
     assert store.undo().operation == "add"
     assert store.entities() == []
+
+
+def test_a_rename_that_was_undone_holds_up_no_earlier_undo(store):
+    store.add("A")
+    store.relate("A", "to", "B")
+    store.unrelate("A", "to", "B")
+    store.rename("A", "B")
+    store.undo()
+    store.undo()
+    assert triples(store) == [("A", "to", "B")]

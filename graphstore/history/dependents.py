@@ -43,17 +43,13 @@ _DEPENDENTS = [
     ),
     (
         "renamed or deleted an end of a relation that it removed",
-        """SELECT 'entities', later.row_id
-           FROM temp.plan, json_each(before) AS end CROSS JOIN change_rows AS later
-           ON later.image IS NOT NULL AND later.table_name = 'entities'
-             AND json_extract(later.image, '$.name') = +end.value AND later.change_id > :change
+        f"""SELECT 'entities', touched.row_id
+           FROM temp.plan, json_each(before) AS end CROSS JOIN change_rows AS touched
+           ON touched.image IS NOT NULL AND touched.table_name = 'entities'
+             AND json_extract(touched.image, '$.name') = +end.value AND touched.change_id > :change
            WHERE plan.table_name = 'relations' AND end.key IN ('source', 'target')
              AND NOT EXISTS (SELECT 1 FROM entities WHERE name = end.value)
-             AND NOT EXISTS (
-                 SELECT 1 FROM change_rows AS own
-                 WHERE own.image IS NOT NULL AND own.table_name = 'entities'
-                   AND json_extract(own.image, '$.name') = +end.value
-                   AND +own.change_id = :change)""",
+             AND {images.after("'entities'", "touched.row_id", ":change")} ->> 'name' = end.value""",
     ),
     (
         "added again a fact that it removed",
