@@ -81,3 +81,11 @@ def test_escapes_count_against_the_budget(store):
     text = store.context(max_bytes=600, escape=html.escape).text
     assert "&lt;" in text
     assert len(text) <= 600
+
+
+def test_recent_changes_alone_go_further_back(project):
+    lines = [
+        len(section(project.context(sections=s), "recent").splitlines())
+        for s in (["core", "recent"], ["recent"])
+    ]
+    assert lines == [5, 7]

@@ -1,4 +1,4 @@
-"""The changes to relations that three tool sets make with the same arguments."""
+"""The changes to relations that several tool sets make with the same arguments."""
 
 from typing import NamedTuple
 

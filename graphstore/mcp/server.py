@@ -24,14 +24,16 @@ def build_server(
     read_only: bool = False,
     max_bytes: int = MAX_BYTES,
     threads: bool = True,
+    writer: anyio.CapacityLimiter | None = None,
 ) -> Server[Any]:
     """Serve one of the `TOOL_SETS` on a store, which stays the caller's to close.
 
     With `threads`, calls run beside the event loop, so that a long write holds up no read.
-    A transport that takes one call at a time is quicker without.
+    A transport that takes one call at a time is quicker without. `writer` is the queue that
+    writes wait in, if other code on this store has one to share.
     """
     toolbox = Toolbox(store, tools, read_only=read_only, max_bytes=max_bytes)
-    handlers = _Handlers(store, toolbox, threads)
+    handlers = _Handlers(store, toolbox, threads, writer or anyio.CapacityLimiter(1))
     optional: dict[str, Any] = {}
     if toolbox.tool_set.resources:
         optional["on_subscribe_resource"] = handlers.subscribe
@@ -57,12 +59,14 @@ def build_server(
 
 
 class _Handlers:
-    def __init__(self, store: Store, toolbox: Toolbox, threads: bool) -> None:
+    def __init__(
+        self, store: Store, toolbox: Toolbox, threads: bool, writer: anyio.CapacityLimiter
+    ) -> None:
         self._store = store
         self._toolbox = toolbox
         self._threads = threads
         # Writes queue for their own thread, or those waiting for the lock could take them all.
-        self._writer = anyio.CapacityLimiter(1)
+        self._writer = writer
         self._resources = {resource.uri: resource for resource in toolbox.tool_set.resources}
         self._prompts = {prompt.name: prompt for prompt in toolbox.tool_set.prompts}
         self._subscribed: set[str] = set()

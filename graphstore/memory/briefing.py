@@ -48,6 +48,7 @@ def compose(
     task_type: str,
     sections: Sequence[str],
     max_bytes: int,
+    limit: int,
     escape: Callable[[str], str],
 ) -> Briefing:
     """`found` is what a search for the query gave, or None if there is no query."""
@@ -68,11 +69,12 @@ def compose(
 
     core = documents.read(db, documents.CORE).strip().splitlines()
     title = "Relevant facts" if found else "Standing notes"
+    changes = limit if list(sections) == ["recent"] else _RECENT_CHANGES
     offers = [
         Offer("core", "Core memory", "core line", core, 0),
         Offer("entities", "Entities", "entity", [_entity_line(db, e) for e in named], 2),
         Offer("recall", title, "fact", list(map(fact_line, chosen)), 6, unlisted),
-        Offer("recent", "Recent changes", "change", _recent_lines(db, chosen), 1),
+        Offer("recent", "Recent changes", "change", _recent_lines(db, chosen, changes), 1),
     ]
     offers = [o if o.type in sections else o._replace(items=[], unlisted=0) for o in offers]
     offers = [offer._replace(items=list(map(escape, offer.items))) for offer in offers]
@@ -97,11 +99,11 @@ def _entity_line(db: Connection, entity: Entity) -> str:
     return _item(f"{entity.name}{kind}: {'; '.join(filter(None, [entity.definition, *sentences]))}")
 
 
-def _recent_lines(db: Connection, shown: Sequence[Fact]) -> list[str]:
+def _recent_lines(db: Connection, shown: Sequence[Fact], changes: int) -> list[str]:
     """Only facts that still stand are quoted, so nothing outdated comes back this way."""
     shown_ids = {fact.link_id for fact in shown}
     lines = []
-    for change in log.read(db, limit=_RECENT_CHANGES):
+    for change in log.read(db, limit=changes):
         touched = log.facts_written(db, change.id, limit=3)
         news = [f for f in touched if not (f.superseded_at or f.transient or f.role)]
         quoted = [shorten(f.content, 120) for f in news if f.link_id not in shown_ids][:1]

@@ -36,8 +36,9 @@ class MemoryVerbs(SearchVerbs):
     ) -> Briefing:
         """A briefing on a query, with `limit` facts at most. Without one, the standing notes.
 
-        The sections are core, entities, recall and recent. `escape` makes each item fit for
-        where it will be shown, and what it adds counts against `max_bytes`.
+        The sections are core, entities, recall and recent, which lists `limit` changes if it is
+        asked for alone. `escape` makes each item fit for where it will be shown, and what it adds
+        counts against `max_bytes`.
         """
         check_choice("task_type", task_type, briefing.TASK_KINDS)
         check_count(max_bytes=max_bytes, limit=limit)
@@ -51,7 +52,13 @@ class MemoryVerbs(SearchVerbs):
                 named = [hit.entity for hit in result.entities if not hit.through]
                 found, notices = (named, [hit.fact for hit in result.facts[:limit]]), result.notices
             composed = briefing.compose(
-                db, found, task_type=task_type, sections=wanted, max_bytes=max_bytes, escape=escape
+                db,
+                found,
+                task_type=task_type,
+                sections=wanted,
+                max_bytes=max_bytes,
+                limit=limit,
+                escape=escape,
             )
             return composed._replace(notices=notices)
 
