@@ -83,9 +83,8 @@ def test_escapes_count_against_the_budget(store):
     assert len(text) <= 600
 
 
-def test_recent_changes_alone_go_further_back(project):
-    lines = [
-        len(section(project.context(sections=s), "recent").splitlines())
-        for s in (["core", "recent"], ["recent"])
-    ]
-    assert lines == [5, 7]
+def test_recent_changes_alone_go_further_back(store):
+    for n in range(8):
+        store.add(f"Entity {n}")
+    assert len(section(store.context(), "recent").splitlines()) == 5
+    assert len(section(store.context(sections=["recent"]), "recent").splitlines()) == 8

@@ -168,3 +168,16 @@ def test_the_real_model_passes_over_gibberish_but_not_an_accented_name(db):
         for query in ("zzzqqq", "xyzzy plugh", "asdfgh", "?"):
             assert store.search(query) == ([], [], [], [])
         assert texts(store.search("Zürich snow holiday")) == ["Went skiing in Switzerland"]
+
+
+def test_a_read_only_store_does_not_take_on_an_embedder(store, db):
+    class Flat:
+        name = "flat"
+
+        def embed(self, texts):
+            return [[1.0, 0.0]] * len(texts)
+
+    store.add("A", ["Has a dog"])
+    with Store(db, read_only=True, embedder=Flat()) as reader:
+        assert reader.search("dog").facts
+    assert store.sql("SELECT * FROM search_model") == []

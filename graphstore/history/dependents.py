@@ -46,7 +46,8 @@ _DEPENDENTS = [
         f"""SELECT 'entities', touched.row_id
            FROM temp.plan, json_each(before) AS end CROSS JOIN change_rows AS touched
            ON touched.image IS NOT NULL AND touched.table_name = 'entities'
-             AND json_extract(touched.image, '$.name') = +end.value AND touched.change_id > :change
+             AND json_extract(touched.image, '$.name') = +end.value
+             AND touched.change_id > :change
            WHERE plan.table_name = 'relations' AND end.key IN ('source', 'target')
              AND NOT EXISTS (SELECT 1 FROM entities WHERE name = end.value)
              AND {images.after("'entities'", "touched.row_id", ":change")} ->> 'name' = end.value""",

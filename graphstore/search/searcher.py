@@ -24,10 +24,11 @@ class Searcher:
         *,
         embedder: Embedder | None = None,
         reranker: Reranker | None = None,
+        read_only: bool = False,
     ) -> None:
         self._database = database
         self._reranker = reranker
-        self.semantics = Semantics(database, embedder)
+        self.semantics = Semantics(database, embedder, read_only)
 
     def catch_up(self, db: Connection) -> None:
         """Index what has changed, within a write."""

@@ -26,8 +26,9 @@ class _Batch(NamedTuple):
 
 
 class Semantics:
-    def __init__(self, database: Database, embedder: Embedder | None) -> None:
+    def __init__(self, database: Database, embedder: Embedder | None, read_only: bool) -> None:
         self._database = database
+        self._read_only = read_only
         self._given = embedder
         self._loaded: Embedder | None = None
         self._loading = Lock()
@@ -71,7 +72,7 @@ class Semantics:
     def settle(self) -> None:
         """Make the writes that a search could not, if the lock is free: see `ask`."""
         batch, self._unsaved = self._unsaved, None
-        if not (batch or self._given):
+        if self._read_only or not (batch or self._given):
             return
         with self._database.connection() as db:
             adopted = self._given if self._given and vectors.model(db) is None else None

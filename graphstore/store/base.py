@@ -65,7 +65,9 @@ class StoreBase:
         self._llm = llm
         file = _prepare(self.location.database, create) if self.location else None
         self._database = Database(file, timeout=_patience(timeout), durable=durable)
-        self._searcher = Searcher(self._database, embedder=embedder, reranker=reranker)
+        self._searcher = Searcher(
+            self._database, embedder=embedder, reranker=reranker, read_only=read_only
+        )
         self._mirror: Mirror | None = None
         if self.location and self.location.mirror:
             from graphstore import sync
