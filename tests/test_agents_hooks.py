@@ -129,6 +129,27 @@ def test_generated_servers_run_as_written_from_anywhere(target, file, section, p
     assert "Tickets are signed" in (folder / ".graphstore/memory.jsonl").read_text()
 
 
+def test_committed_entries_use_a_clones_own_memory(project, run, tmp_path):
+    original, clone = project("claude"), tmp_path / "clone"
+    shutil.copytree(original, clone, ignore=shutil.ignore_patterns("memory.db*"))
+    server = json.loads((clone / ".mcp.json").read_text())["mcpServers"]["graphstore"]
+    (start,) = json.loads((clone / ".claude/settings.json").read_text())["hooks"]["SessionStart"]
+
+    async def talk():
+        async with mcp.Client(mcp.StdioServerParameters(**server, cwd=clone)) as client:
+            await client.call_tool("remember", {"content": "Tickets are signed"})
+
+    anyio.run(talk)
+    assert "Tickets" not in run("export", cwd=original).stdout
+    shutil.rmtree(original)
+    payload = json.dumps({"cwd": str(clone)})
+    told = subprocess.check_output(
+        start["hooks"][0]["command"], shell=True, input=payload, text=True
+    )
+    assert FACT in told
+    assert "Tickets are signed" in told
+
+
 def test_a_global_hook_finds_the_project_that_the_client_is_in(project, hook):
     folder = project("claude")
     assert FACT in hook("session", {"cwd": str(folder), "source": "compact"}, store=None)

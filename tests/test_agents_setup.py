@@ -113,15 +113,15 @@ def test_removal_restores_every_byte(target, bom, line_end, tmp_path):
 def test_claude_gets_a_server_rules_and_hooks_beside_what_was_there(run, tmp_path):
     write(tmp_path, THEIRS)
     run("generate", "agent", "claude", "--project-name", "Puffin\nFerries")
-    store = ["--db", str(tmp_path / ".graphstore/memory.db")]
+    here = ["--project", str(tmp_path)]
 
     def ours(event):
-        command = shlex.join([*GRAPHSTORE, "hook", "claude", event, *store])
+        command = shlex.join([*GRAPHSTORE, *here, "hook", "claude", event])
         return {"hooks": [{"type": "command", "timeout": 10, "command": command}]}
 
     assert json.loads(Path(".mcp.json").read_text())["mcpServers"] == {
         "db": {"command": "pg", "args": ["-p", "é"]},
-        "graphstore": {"command": GRAPHSTORE[0], "args": ["mcp", *store]},
+        "graphstore": {"command": GRAPHSTORE[0], "args": [*here, "mcp"]},
     }
     assert json.loads(Path(".claude/settings.json").read_text())["hooks"] == {
         "SessionStart": [
@@ -169,7 +169,8 @@ def test_the_home_folder_is_not_a_project(run):
 def test_windsurf_is_told_the_entry_that_it_only_takes_globally(run, tmp_path):
     told = run("generate", "agent", "windsurf").stderr
     assert "mcp_config.json" in told
-    assert str(tmp_path / ".graphstore") in told
+    entry = json.loads(told[told.index("{") : told.rindex("}") + 1])["mcpServers"]["graphstore"]
+    assert entry == {"command": GRAPHSTORE[0], "args": ["--project", str(tmp_path), "mcp"]}
     assert Path(".windsurf/rules/graphstore.md").read_text().startswith("---\ntrigger: always_on")
     assert not (Path.home() / ".codeium").exists()
 
@@ -220,6 +221,22 @@ def test_a_moved_project_gets_its_entries_updated_not_doubled(target, tmp_path):
     old.rename(new)
     apply(target, new)
     assert tree(new) == expected
+
+
+def test_a_program_that_is_always_on_the_path_is_named_as_others_have_it(tmp_path, monkeypatch):
+    def set_up(program):
+        monkeypatch.setenv("PATH", str(program.parent))
+        monkeypatch.setattr("sys.argv", [str(program)])
+        apply("claude", tmp_path)
+        entry = json.loads((tmp_path / ".mcp.json").read_text())["mcpServers"]["graphstore"]
+        return entry["command"], Setup("claude", tmp_path).left_to_do()
+
+    as_pipx_does = Path.home() / "graphstore"
+    as_pipx_does.symlink_to(GRAPHSTORE[0])
+    assert set_up(as_pipx_does) == ("graphstore", [])
+    command, (notice,) = set_up(Path(GRAPHSTORE[0]))
+    assert command == GRAPHSTORE[0]
+    assert "other machines lack" in notice
 
 
 def test_what_a_user_adds_to_our_entries_survives(tmp_path):

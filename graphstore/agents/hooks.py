@@ -28,13 +28,13 @@ _BRIEFING_BYTES = MAX_BYTES - 256
 _BREAKING_OUT = re.compile(rf"<(?=[^\w<>]*(?:/|{_TAG}))", re.IGNORECASE)
 
 
-def answer(target: str, event: str, db: str | None) -> Json | None:
+def answer(target: str, event: str, db: str | None, project: str | None) -> Json | None:
     """What the client should be told, in its own format, or None if there is nothing to add."""
     hooks = CLIENTS[target].hooks if target in CLIENTS else None
     if not hooks or event not in hooks.events:
         raise InvalidInput(f"There is no hook {quote(event)} for {quote(target)}.")
     payload = _read_payload()
-    location = locate(db, start=_working_folder(payload))
+    location = locate(db, start=_working_folder(payload), project=project)
     # In a fresh clone the store exists only as its committed text.
     if not any(path and path.exists() for path in (location.database, location.mirror)):
         return None

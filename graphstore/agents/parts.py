@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 from graphstore.agents import block_text, json_text, toml_text
 from graphstore.agents.clients import Hooks, Json, Servers
 from graphstore.errors import InvalidInput, quote
-from graphstore.location import DATABASE_FILE, PROJECT_FOLDER
 
 _NAME = "graphstore"
-_OUR_HOOK = re.compile(r"\bgraphstore(\.exe)?'? hook \w+ \w+")
+_OUR_HOOK = re.compile(r"\bgraphstore(\.exe)?'? (--project .+ )?hook \w+ \w+")
 
 _RULES = """
 ## Memory
@@ -65,7 +64,7 @@ class ServerEntry(NamedTuple):
         return json_text.rewrite(text, document) if document else ""
 
     def is_in(self, text: str) -> bool:
-        """Whether the file has an entry that set-up wrote, if perhaps for another folder."""
+        """Whether the file has an entry that set-up wrote, if perhaps on another machine."""
         entry = _child(_child(self._read(text), self.servers.section, dict), _NAME, dict)
         match entry:
             case {"command": list(words)}:
@@ -80,15 +79,15 @@ class ServerEntry(NamedTuple):
 
 class HookEntries(NamedTuple):
     hooks: Hooks
-    commands: dict[str, list[str]]
-    """For each of our events."""
+    command: list[str]
+    """Up to the name of our event."""
 
     def add(self, text: str) -> str:
         document = json_text.read(text) or dict(self.hooks.new_file)
         events = _child(document, "hooks", dict)
         for event, name in self.hooks.events.items():
             entries = _child(events, name, list)
-            command = shlex.join(self.commands[event])
+            command = shlex.join([*self.command, event])
             if command not in [c for entry in entries for c in _commands_in(entry)]:
                 events[name] = [*_without_ours(entries), self._entry(event, command)]
         return json_text.rewrite(text, document)
@@ -134,11 +133,10 @@ Part = ServerEntry | HookEntries | RulesBlock
 
 def _is_our_server(words: list[Any]) -> bool:
     match words:
-        case [*launch, "--db", str(database)]:
-            in_project = PurePath(database).parts[-2:] == (PROJECT_FOLDER, DATABASE_FILE)
-            return in_project and _is_our_server(launch)
+        case [*launch, "--project", str(), "mcp"]:
+            return _is_our_server([*launch, "mcp"])
         case [str(program), "mcp"] | [str(program), "-P", "-m", "graphstore", "mcp"]:
-            return PurePath(program).is_absolute()
+            return program == _NAME or PurePath(program).is_absolute()
     return False
 
 

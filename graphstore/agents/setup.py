@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -37,9 +39,9 @@ class Setup:
         self.client = CLIENTS[target]
         self._target = target
         self._project = project
-        self._naming_the_store = ["--db", _database_of(project)] if project else []
+        self._launch = _program(shared=project is not None) + _naming(project)
         name = project_name or (project.name if project else "your work")
-        check_name("A path or name", name, *_program(), *self._naming_the_store)
+        check_name("A path or name", name, *self._launch)
         self._subject = " ".join(name.split())
 
     def plan(self, *, remove: bool = False) -> list[SettingsFile]:
@@ -68,17 +70,23 @@ class Setup:
             file.save(private=not self._project, root=self._project or Path.home())
 
     def left_to_do(self) -> list[str]:
-        """What this scope has no file for."""
+        """What this scope has no file for, or what would keep its files from working in a clone."""
         if not self._path(self.client.rules.places):
             return [f"{self.client.title} has no global rules file; the hooks brief it instead."]
-        if any(self._server_entries(self.client)):
-            return []
-        (servers,) = self.client.servers
-        entry = ServerEntry(servers, self._server_command(), toml=False).add("").rstrip()
-        return [
-            f"{self.client.title} has no MCP file for one project. To give it this project's "
-            f"memory, add this to {servers.places.everywhere}:\n{entry}"
-        ]
+        if not any(self._server_entries(self.client)):
+            (servers,) = self.client.servers
+            command = [*_program(shared=False), *_naming(self._project), "mcp"]
+            entry = ServerEntry(servers, command, toml=False).add("").rstrip()
+            return [
+                f"{self.client.title} has no MCP file for one project. To give it this project's "
+                f"memory, add this to {servers.places.everywhere}:\n{entry}"
+            ]
+        if self._project and Path(self._launch[0]).is_absolute():
+            return [
+                f"The entries run {self._launch[0]}, which other machines lack. To share them, "
+                "install graphstore with pipx or `uv tool`, and run this again."
+            ]
+        return []
 
     def _parts(self) -> Iterator[tuple[Path, Part]]:
         yield from self._server_entries(self.client)
@@ -86,17 +94,12 @@ class Setup:
         if path := self._path(rules.places):
             yield path, RulesBlock(self._subject, rules.front_matter if self._project else "")
         if hooks and (path := self._path(hooks.places)):
-            hook = [*_program(), "hook", self._target]
-            commands = {event: [*hook, event, *self._naming_the_store] for event in hooks.events}
-            yield path, HookEntries(hooks, commands)
+            yield path, HookEntries(hooks, [*self._launch, "hook", self._target])
 
     def _server_entries(self, client: Client) -> Iterator[tuple[Path, ServerEntry]]:
         for servers in client.servers:
             if path := self._path(servers.places):
-                yield path, ServerEntry(servers, self._server_command(), path.suffix == ".toml")
-
-    def _server_command(self) -> list[str]:
-        return [*_program(), "mcp", *self._naming_the_store]
+                yield path, ServerEntry(servers, [*self._launch, "mcp"], path.suffix == ".toml")
 
     def _another_client_reads(self, rules: Path) -> bool:
         for other in CLIENTS.values():
@@ -117,16 +120,29 @@ class Setup:
         return Path(expanded).expanduser()
 
 
-def _program() -> list[str]:
-    """Absolute, because a client that was not started from a shell lacks the user's PATH."""
+def _program(*, shared: bool) -> list[str]:
+    """A path, as a client may lack the shell's PATH, unless a shared file can do with the name."""
     script = Path(sys.argv[0])
-    if script.stem == "graphstore":
-        return [script.absolute().as_posix()]
-    return [Path(sys.executable).as_posix(), "-P", "-m", "graphstore"]
+    if script.stem != "graphstore":
+        return [Path(sys.executable).as_posix(), "-P", "-m", "graphstore"]
+    if shared and _is_always_on_path(script):
+        return [script.stem]
+    return [script.absolute().as_posix()]
 
 
-def _database_of(project: Path) -> str:
+def _is_always_on_path(script: Path) -> bool:
+    """An environment's own scripts are on the PATH only of the shell that activated it."""
+    found = shutil.which(script.stem)
+    if not found or Path(found).resolve() != script.resolve():
+        return False
+    return not Path(found).parent.samefile(sysconfig.get_path("scripts"))
+
+
+def _naming(project: Path | None) -> list[str]:
+    """Not --db, which would send every other clone to this one's store."""
+    if not project:
+        return []
     database = in_project(project, "").database
     if locate(str(database)).database != database:
         raise InvalidInput(f"Clients would expand the variable in {project}; rename the folder.")
-    return database.as_posix()
+    return ["--project", project.as_posix()]

@@ -36,8 +36,8 @@ def agent(
     from graphstore.agents.setup import Setup, project_folder
     from graphstore.store.files import init_project
 
-    if click.get_current_context().find_root().params.get("db"):
-        raise click.UsageError("Set-up uses the project's own store, so it takes no --db.")
+    if any(click.get_current_context().find_root().params.values()):
+        raise click.UsageError("Set-up takes no --db or --project; run it inside the project.")
     project = project_folder() if scope == "local" else None
     setup = Setup(target, project, project_name)
     files = setup.plan(remove=remove)
@@ -83,8 +83,8 @@ def hook(target: str, event: str, db: str | None) -> None:
 
     hooks.give_up_in_time()
     try:
-        root_db = click.get_current_context().find_root().params.get("db")
-        if output := hooks.answer(target, event, db or root_db):
+        before = click.get_current_context().find_root().params
+        if output := hooks.answer(target, event, db or before["db"], before["project"]):
             click.echo(json.dumps(output))
     except Exception as error:  # No fault of ours may stop the agent's work.
         say(f"graphstore added no memory: {error}")
