@@ -57,7 +57,7 @@ def test_a_chunked_body_is_cut_off_at_the_limit(db):
         assert call(client, "health")["ok"]
 
 
-def test_reads_pass_a_queue_of_writers_which_sigterm_then_lets_finish(db, store):
+def test_reads_pass_a_queue_of_writers_which_sigterm_lets_finish_in_order(db, store):
     store.remember("Ferries sail at dawn")
 
     def send_write(url, number):
@@ -71,10 +71,12 @@ def test_reads_pass_a_queue_of_writers_which_sigterm_then_lets_finish(db, store)
 
     with serving(db) as server:
         with store.transaction(), connect(server.url) as reader:
-            writers = [send_write(server.url, number) for number in range(100)]
-            # Connections are accepted in order, so by these answers the writes are in flight.
-            assert call(reader, "recall", query="ferries")["items"]
-            assert "dawn" in tool(reader, "recall", query="ferries")
+            writers = []
+            for number in range(50):
+                writers.append(send_write(server.url, number))
+                # By the time that these are answered, the write has joined the queue.
+                assert call(reader, "recall", query="ferries")["items"]
+                assert "dawn" in tool(reader, "recall", query="ferries")
             server.terminate()
             with suppress(httpx.TransportError):
                 while reader.get("/health"):
@@ -84,7 +86,7 @@ def test_reads_pass_a_queue_of_writers_which_sigterm_then_lets_finish(db, store)
             with closing(connection):
                 assert json.load(connection.getresponse())["result"]
         server.wait(timeout=30)
-    assert len(store.notes()) == 101
+    assert [note.content for note in store.notes()[1:]] == [f"Queued {n}" for n in range(50)]
 
 
 def test_a_subscriber_hears_of_writes_and_does_not_hold_up_a_shutdown(db):

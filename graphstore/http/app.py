@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+import anyio
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
@@ -40,8 +41,12 @@ def create_app(
         allowed_origins: Web origins that may call it, as "https://app.example". Needs a token.
     """
     read_only = read_only or store.read_only
-    dispatcher = Dispatcher(store, read_only=read_only)
-    mcp_server = build_server(store, tools=tools, read_only=read_only, max_bytes=max_bytes)
+    # All writes wait in one queue: in order, and without taking any of the readers' threads.
+    writer = anyio.CapacityLimiter(1)
+    dispatcher = Dispatcher(store, writer, read_only=read_only)
+    mcp_server = build_server(
+        store, tools=tools, read_only=read_only, max_bytes=max_bytes, writer=writer
+    )
 
     async def health(request: Request) -> Response:
         return JSONResponse(IDENTITY)

@@ -29,11 +29,10 @@ def failure(request_id: Any, code: int, message: str) -> Json:
 
 
 class Dispatcher:
-    def __init__(self, store: Store, *, read_only: bool) -> None:
+    def __init__(self, store: Store, writer: anyio.CapacityLimiter, *, read_only: bool) -> None:
         self._store = store
         self._read_only = read_only
-        # Writers wait their turn here, where waiting takes none of the readers' threads.
-        self._writers = anyio.CapacityLimiter(1)
+        self._writer = writer
 
     async def answer(self, document: Any) -> Json | list[Json] | None:
         """A batch runs in order, each call by itself. Notifications run, and get no answer."""
@@ -48,7 +47,7 @@ class Dispatcher:
             return failure(None, *fault)
         name, request_id = request["method"], request.get("id")
         if method := METHODS.get(name):
-            limiter = self._writers if method.takes_the_lock else None
+            limiter = self._writer if method.takes_the_lock else None
             params = request.get("params") or {}
             answer = await anyio.to_thread.run_sync(
                 self._call, request_id, name, method, params, limiter=limiter
