@@ -87,6 +87,13 @@ def test_the_briefing_is_markdown_and_a_section_can_be_expanded(tools, store):
     assert "needs a query" in tools.error("context", section="entities")
 
 
+def test_expanding_recent_changes_goes_further_back(tools, store):
+    for number in range(12):
+        store.add(f"pier {number}")
+    assert "pier 0" not in tools("context")["text"]
+    assert tools("context", section="recent")["text"].count("pier") == 12
+
+
 def test_reading_gives_an_entity_with_its_neighbours_or_an_overview(tools, store):
     store.add("api", ["Written in Go"], type="service")
     store.add("db", type="database", definition="Holds the orders")
