@@ -223,22 +223,6 @@ def test_a_moved_project_gets_its_entries_updated_not_doubled(target, tmp_path):
     assert tree(new) == expected
 
 
-def test_a_program_that_is_always_on_the_path_is_named_as_others_have_it(tmp_path, monkeypatch):
-    def set_up(program):
-        monkeypatch.setenv("PATH", str(program.parent))
-        monkeypatch.setattr("sys.argv", [str(program)])
-        apply("claude", tmp_path)
-        entry = json.loads((tmp_path / ".mcp.json").read_text())["mcpServers"]["graphstore"]
-        return entry["command"], Setup("claude", tmp_path).left_to_do()
-
-    as_pipx_does = Path.home() / "graphstore"
-    as_pipx_does.symlink_to(GRAPHSTORE[0])
-    assert set_up(as_pipx_does) == ("graphstore", [])
-    command, (notice,) = set_up(Path(GRAPHSTORE[0]))
-    assert command == GRAPHSTORE[0]
-    assert "other machines lack" in notice
-
-
 def test_what_a_user_adds_to_our_entries_survives(tmp_path):
     apply("codex", tmp_path)
     config, hooks = tmp_path / ".codex/config.toml", tmp_path / ".codex/hooks.json"

@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -39,7 +37,7 @@ class Setup:
         self.client = CLIENTS[target]
         self._target = target
         self._project = project
-        self._launch = _program(shared=project is not None) + _naming(project)
+        self._launch = _program() + _naming(project)
         name = project_name or (project.name if project else "your work")
         check_name("A path or name", name, *self._launch)
         self._subject = " ".join(name.split())
@@ -70,21 +68,15 @@ class Setup:
             file.save(private=not self._project, root=self._project or Path.home())
 
     def left_to_do(self) -> list[str]:
-        """What this scope has no file for, or what would keep its files from working in a clone."""
+        """What this scope has no file for."""
         if not self._path(self.client.rules.places):
             return [f"{self.client.title} has no global rules file; the hooks brief it instead."]
         if not any(self._server_entries(self.client)):
             (servers,) = self.client.servers
-            command = [*_program(shared=False), *_naming(self._project), "mcp"]
-            entry = ServerEntry(servers, command, toml=False).add("").rstrip()
+            entry = ServerEntry(servers, [*self._launch, "mcp"], toml=False).add("").rstrip()
             return [
                 f"{self.client.title} has no MCP file for one project. To give it this project's "
                 f"memory, add this to {servers.places.everywhere}:\n{entry}"
-            ]
-        if self._project and Path(self._launch[0]).is_absolute():
-            return [
-                f"The entries run {self._launch[0]}, which other machines lack. To share them, "
-                "install graphstore with pipx or `uv tool`, and run this again."
             ]
         return []
 
@@ -120,22 +112,12 @@ class Setup:
         return Path(expanded).expanduser()
 
 
-def _program(*, shared: bool) -> list[str]:
-    """A path, as a client may lack the shell's PATH, unless a shared file can do with the name."""
+def _program() -> list[str]:
+    """Absolute, because a client that was not started from a shell lacks the user's PATH."""
     script = Path(sys.argv[0])
-    if script.stem != "graphstore":
-        return [Path(sys.executable).as_posix(), "-P", "-m", "graphstore"]
-    if shared and _is_always_on_path(script):
-        return [script.stem]
-    return [script.absolute().as_posix()]
-
-
-def _is_always_on_path(script: Path) -> bool:
-    """An environment's own scripts are on the PATH only of the shell that activated it."""
-    found = shutil.which(script.stem)
-    if not found or Path(found).resolve() != script.resolve():
-        return False
-    return not Path(found).parent.samefile(sysconfig.get_path("scripts"))
+    if script.stem == "graphstore":
+        return [script.absolute().as_posix()]
+    return [Path(sys.executable).as_posix(), "-P", "-m", "graphstore"]
 
 
 def _naming(project: Path | None) -> list[str]:

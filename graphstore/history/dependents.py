@@ -50,7 +50,8 @@ _DEPENDENTS = [
              AND touched.change_id > :change
            WHERE plan.table_name = 'relations' AND end.key IN ('source', 'target')
              AND NOT EXISTS (SELECT 1 FROM entities WHERE name = end.value)
-             AND {images.after("'entities'", "touched.row_id", ":change")} ->> 'name' = end.value""",
+             AND {images.after("'entities'", "touched.row_id", ":change")}
+                 ->> 'name' = end.value""",
     ),
     (
         "added again a fact that it removed",
