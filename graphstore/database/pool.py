@@ -34,7 +34,7 @@ class Patience:
         if waited > _SILENT_SECONDS and not self._announced:
             import logging
 
-            logging.getLogger("graphstore").warning("Waiting for another process's write lock…")
+            logging.getLogger("graphstore").warning("Waiting for another writer…")
             self._announced = True
         time.sleep(random.uniform(0.0005, 0.003))
         return True
