@@ -18,7 +18,7 @@ def scripts() -> list[Path]:
     for folder in (package / "_migrations", package.parent / "migrations"):
         if found := sorted(folder.glob("*.sql")):
             return found
-    raise StorageError("This installation of graphstore has no migrations; install it again.")
+    raise StorageError("This installation of graphstore-mcp has no migrations; install it again.")
 
 
 def migrate(db: apsw.Connection, timeout: float) -> None:

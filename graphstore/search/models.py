@@ -33,7 +33,7 @@ class LocalModel:
             self._load(download)
         except ImportError:
             raise InvalidInput(
-                "Embeddings need the `semantic` extra; install graphstore again with it."
+                "Embeddings need the `semantic` extra; install graphstore-mcp again with it."
             ) from None
         except Exception as error:  # The hub, the tokenizer and ONNX each have their own errors.
             cause = quote(str(error).partition("\n")[0])

@@ -178,7 +178,7 @@ def _load_functions(db: Connection) -> None:
         return
     package = find_spec("sqlite_vec")  # Importing it would import numpy.
     if not package or not package.origin:
-        raise StorageError("The sqlite-vec package is missing; install graphstore again.")
+        raise StorageError("The sqlite-vec package is missing; install graphstore-mcp again.")
     db.enable_load_extension(True)
     try:
         db.load_extension(str(Path(package.origin).with_name("vec0")))
