@@ -252,3 +252,14 @@ def test_a_rename_that_was_undone_holds_up_no_earlier_undo(store):
     store.undo()
     store.undo()
     assert triples(store) == [("A", "to", "B")]
+
+
+def test_pruning_a_large_history_gives_the_space_back(store):
+    for n in range(5):
+        store.set_core(str(n) * 1_000_000)
+    store.set_core("Short")
+    store.set_core("Shorter")
+    before = store.info().bytes
+    store.prune(keep=1)
+    assert store.info().bytes < before / 5
+    assert (store.core(), store.doctor().problems) == ("Shorter\n", [])

@@ -32,6 +32,13 @@ def copy(database: Database, destination: Path, *, overwrite: bool) -> None:
     Path(partial).replace(destination)
 
 
+def shrink_if_sparse(database: Database) -> None:
+    """Rewriting costs the whole file, so it waits until a quarter of it is free."""
+    with database.connection() as db:
+        if 4 * db.pragma("freelist_count") > db.pragma("page_count"):
+            db.execute("VACUUM")
+
+
 def wipe_free_space(database: Database) -> bool:
     """Leave no deleted bytes in the file or its WAL. False if a reader kept the WAL in use."""
     with database.connection() as db:

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from graphstore import times
-from graphstore.database import Connection
+from graphstore.database import Connection, files
 from graphstore.graph import entities
 from graphstore.history import differences, log, restoring
 from graphstore.records import Change, Difference, Fact
@@ -93,7 +93,9 @@ class HistoryVerbs(StoreBase):
         """
         check_count(keep=keep)
         with self._editing_log("prune") as db:
-            return log.prune(db, keep=keep, before=None if before is None else times.stamp(before))
+            gone = log.prune(db, keep=keep, before=None if before is None else times.stamp(before))
+        files.shrink_if_sparse(self._database)
+        return gone
 
     @contextmanager
     def _editing_log(self, verb: str, storing: str = "") -> Iterator[Connection]:
