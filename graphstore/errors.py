@@ -15,6 +15,11 @@ def quote(text: str) -> str:
     return json.dumps(shown, ensure_ascii=False).encode(errors="replace").decode()
 
 
+def did_you_mean(names: Sequence[str]) -> str:
+    """The end of a sentence that offers near names. Empty if there are none."""
+    return f"; did you mean {' or '.join(map(quote, names))}?" if names else ""
+
+
 class GraphstoreError(Exception):
     """Anything that graphstore raises on purpose. The call that raised it changed nothing."""
 
@@ -54,8 +59,7 @@ class UnknownEntity(NotFound):
         self.suggestions = list(suggestions)
 
     def __str__(self) -> str:
-        near = " or ".join(map(quote, self.suggestions))
-        return f"Entity {quote(self.name)} not found" + (f"; did you mean {near}?" if near else ".")
+        return f"Entity {quote(self.name)} not found{did_you_mean(self.suggestions) or '.'}"
 
 
 class Conflict(GraphstoreError):

@@ -3,6 +3,7 @@
 Times are UTC text, as `2026-02-01T09:00:00.000Z`.
 """
 
+import json
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -156,6 +157,10 @@ class Difference(NamedTuple):
     """entity, fact, observation, relation, document or record."""
     before: str | None
     after: str | None
+
+
+compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+"""JSON as columns and files hold it."""
 
 
 def as_json(value: Any) -> Any:

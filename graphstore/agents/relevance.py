@@ -28,7 +28,7 @@ def relevant_lines(store: Store, prompt: str) -> list[str]:
     found: list[tuple[float, Fact]] = []
     for clause, asked in clauses.items():
         if len(asked) > 1 or len(clauses) == 1:
-            hits = store.recall(clause, limit=_FACTS, turns=False, neighbours=False, meaning=False)
+            hits = store.recall(clause, limit=_FACTS, turns=False, meaning=False)
             for hit in hits:
                 held = _terms(f"{hit.fact.entity} {hit.fact.content[:_READ_CHARACTERS]}")
                 if _is_strong([asked[term] for term in asked.keys() & held], hit.coverage):

@@ -1,6 +1,5 @@
 """Setting up Datasette on one store, and serving it on loopback."""
 
-import socket
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ from datasette.database import Database
 from datasette.plugins import pm
 from starlette.types import ASGIApp
 
+from graphstore import listening
 from graphstore.browse import plugin
 from graphstore.browse.metadata import DATABASE, METADATA, SETTINGS
 from graphstore.browse.privacy import LOOPBACK, private
@@ -30,16 +30,14 @@ class _ReadOnlyFile(Database):  # type: ignore[misc]
 def serve(path: Path, port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. `announce` is given the address once it can be opened."""
     try:
-        listener = socket.create_server((LOOPBACK, port))
+        listener = listening.listen(LOOPBACK, port)
     except OSError:
         raise InvalidInput(
             f"Port {port} is in use or reserved; choose another with --port."
         ) from None
     with listener:
-        # Otherwise a response's body waits for its headers to be acknowledged.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         config = uvicorn.Config(_application(path), log_level="warning", ws="none")
-        announce(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
+        announce(f"{listening.url_of(listener)}/")
         uvicorn.Server(config).run([listener])
 
 

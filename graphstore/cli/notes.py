@@ -8,7 +8,7 @@ import click
 from graphstore import InvalidInput, Remembered, Store
 from graphstore.cli.common import text_argument, with_store
 from graphstore.cli.output import Reply, block, fact_line, plain
-from graphstore.errors import quote
+from graphstore.errors import did_you_mean, quote
 from graphstore.memory import briefing
 from graphstore.memory.notes import KINDS
 from graphstore.records import as_json
@@ -42,8 +42,7 @@ def _remarks(result: Remembered) -> Iterator[str]:
     if result.tier == "transient":
         yield f"It is transient ({result.tier_reason}): only `recall --transient` finds it."
     if result.near_names:
-        near = " or ".join(map(quote, result.near_names))
-        yield f"Created the entity {quote(result.entity)}; did you mean {near}?"
+        yield f"Created the entity {quote(result.entity)}{did_you_mean(result.near_names)}"
     yield from (f"Superseded {fact_id}." for fact_id in result.superseded)
     yield from (f"Related: {r.source} {r.type} {r.target}" for r in result.relations)
     for fact, reason in result.similar:

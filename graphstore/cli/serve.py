@@ -45,6 +45,7 @@ from graphstore.cli.output import say
 def serve(host: str, port: int, db: str | None, read_only: bool, **options: Any) -> None:
     """Serve the store over HTTP: JSON-RPC at / and MCP at /mcp."""
     from graphstore.http import create_app, serving
+    from graphstore.listening import url_of
 
     token = (os.getenv("GRAPHSTORE_TOKEN") or os.getenv("MEMOFS_SERVER_TOKEN") or "").strip()
     if not token and os.getenv("MEMOFS_SERVER_REQUIRE_AUTH", "").lower() == "true":
@@ -58,5 +59,5 @@ def serve(host: str, port: int, db: str | None, read_only: bool, **options: Any)
         app = create_app(store, token=token, **options)
         for stop in (signal.SIGINT, signal.SIGTERM):  # Being asked to stop is not a failure.
             signal.signal(stop, lambda *_: sys.exit(0))
-        say(f"Serving {location.database} at {serving.url_of(listener)} (Ctrl-C stops it).")
+        say(f"Serving {location.database} at {url_of(listener)} (Ctrl-C stops it).")
         serving.Server(app).run([listener])

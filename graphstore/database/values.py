@@ -7,8 +7,7 @@ from typing import Any
 import apsw
 
 from graphstore.errors import InvalidInput
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+from graphstore.records import compact
 
 
 def scalar(db: apsw.Connection, sql: str, bindings: Any = ()) -> Any:
@@ -38,7 +37,7 @@ def read_only_query(db: apsw.Connection, sql: str, bindings: Any) -> list[dict[s
 def to_json(value: Any) -> str:
     """JSON for a column, or to pass a whole list as one parameter to `json_each`."""
     try:
-        return _encode(dict(value) if isinstance(value, Mapping) else value)
+        return compact(dict(value) if isinstance(value, Mapping) else value)
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"A value cannot be stored as JSON: {error}.") from None
 

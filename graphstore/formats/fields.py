@@ -5,9 +5,8 @@ from typing import Any
 
 from graphstore import limits
 from graphstore.errors import InvalidInput
+from graphstore.records import compact
 from graphstore.validation import check_text, strings_in
-
-compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
 def text(what: str, value: Any, limit: int = limits.TEXT_CHARACTERS) -> str:

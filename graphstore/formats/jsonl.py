@@ -7,7 +7,6 @@ from json.encoder import encode_basestring as string
 from typing import Any
 
 from graphstore.formats import extension
-from graphstore.formats.fields import compact
 from graphstore.formats.records import (
     DocumentRecord,
     EntityRecord,
@@ -16,6 +15,7 @@ from graphstore.formats.records import (
     Record,
     RelationRecord,
 )
+from graphstore.records import compact
 
 _KEYS = {
     "entity": (

@@ -22,6 +22,7 @@ from graphstore.formats.records import (
     Section,
 )
 from graphstore.formats.shapes import Object
+from graphstore.records import compact
 
 _ABSENT = object()
 
@@ -59,7 +60,7 @@ class Recogniser:
                     continue
                 if order and not isinstance(record, DocumentRecord | ForeignRecord):
                     both = json.loads(record.spelling or "{}") | json.loads(order)
-                    record = record._replace(spelling=fields.compact(both))
+                    record = record._replace(spelling=compact(both))
                 if type(record) is not ObservationRecord or self._is_new(line, record):
                     yield record
 

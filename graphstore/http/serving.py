@@ -7,6 +7,7 @@ import uvicorn
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from graphstore import listening
 from graphstore.errors import InvalidInput, quote
 from graphstore.http.guard import is_loopback
 
@@ -24,19 +25,10 @@ def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
             "set GRAPHSTORE_TOKEN."
         )
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
+        return listening.listen(host, port)
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]
         raise InvalidInput(f"Cannot listen on {quote(host)}, port {port}: {reason}.") from None
-    # Otherwise a response's body waits for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
-
-
-def url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class Server(uvicorn.Server):

@@ -51,7 +51,7 @@ def _change_json(change: Change) -> Data:
         "change": change.id,
         "at": change.at,
         "by": abridged(change.actor, _TEXT_BYTES // 2),
-        "what": abridged(f"{change.operation} {change.subject}".strip(), _TEXT_BYTES),
+        "what": abridged(change.headline, _TEXT_BYTES),
     }
 
 

@@ -1,7 +1,7 @@
 """The official server's tools that write."""
 
 from graphstore import NotFound, Observed, UnknownEntity
-from graphstore.errors import quote
+from graphstore.errors import did_you_mean, quote
 from graphstore.mcp import relating
 from graphstore.mcp.graphs import ENTITY, RELATION
 from graphstore.mcp.schemas import STRINGS, Schema, array, boolean, record, string
@@ -57,8 +57,7 @@ def add_observations(call: Call, arguments: Data) -> Reply:
         try:
             results.append(_addition(name, _in_order(texts, call.store.observe(name, *texts))))
         except UnknownEntity as error:  # People's prompts quote the original's wording.
-            near = " or ".join(map(quote, error.suggestions))
-            hint = near and f"; did you mean {near}?"
+            hint = did_you_mean(error.suggestions)
             raise NotFound(f"Entity with name {quote(name)[1:-1]} not found{hint}") from None
     return Reply({"results": results}, results)
 
