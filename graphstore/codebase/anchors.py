@@ -9,7 +9,7 @@ from graphstore.codebase.memo import key_for
 from graphstore.codebase.names import (
     Names,
     can_mean,
-    may_be_a_brand,
+    is_surely_code,
     names_in,
     text_of,
     without_history,
@@ -35,7 +35,7 @@ def for_new(tree: Tree, draft: Draft) -> Anchors | None:
         anchors, unfound = _look_up(tree, names)
         if unfound and tree.history and tree.is_large:
             anchors[UNSEARCHED] = unfound
-        return anchors if anchors or _looks_like_code(names) else None
+        return anchors if anchors or is_surely_code(names) else None
     return None
 
 
@@ -48,12 +48,8 @@ def renewed(tree: Tree, note: Fact, old: Anchors) -> Anchors | None:
         for path in (path for path in now if now[path] != path):
             if any(can_mean(name, path) for name in names.paths):
                 anchors[path] = []  # Only its old name leads from the text to the file.
-        return anchors if anchors or old or _looks_like_code(names) else None
+        return anchors if anchors or old or is_surely_code(names) else None
     return old
-
-
-def _looks_like_code(names: Names) -> bool:
-    return bool(names.paths) or not all(map(may_be_a_brand, names.symbols))
 
 
 def _look_up(tree: Tree, names: Names, likely: Iterable[str] = ()) -> tuple[Anchors, list[str]]:

@@ -22,6 +22,7 @@ _WORD = re.compile(r"(?<![\w-])[A-Za-z_]\w{3,80}(?![\w-])", re.ASCII)
 _COMPOUND = re.compile(r"[A-Za-z0-9]_+[A-Za-z0-9]|^_[a-z]|^[a-z]{2,}[A-Z][a-z]")
 _CAPITALISED = re.compile(r"[A-Z]\w*[a-z][A-Z]|[A-Z]{2,}[a-z]{2}")
 _CALL_OR_MEMBER = re.compile(r"(?<![.\w])\w+(?=\((?!e?s\)))|\b[A-Z][a-z]\w*\.[a-z_]\w{3,}")
+_PROSE = re.compile(r"[\w-]+(?:/[\w-]+)+|[A-Z][a-z]+\.js|e\.g|i\.e")  # CI/CD, and/or, Node.js
 _OF_THE_PAST = re.compile(
     r"(?i)\b(?:(?:re)?moved|renamed|deleted|dropped|replace[ds]|gone|old|formerly|previously"
     r"|no longer|used to|instead of|(?:is|are) now)\b"
@@ -71,8 +72,11 @@ def _symbols(text: str, quoted: list[str]) -> Iterator[str]:
             yield word
 
 
-def may_be_a_brand(symbol: str) -> bool:
-    return bool(_CAPITALISED.match(symbol)) and not _COMPOUND.search(symbol)
+def is_surely_code(names: Names) -> bool:
+    """Whether any of them could be neither prose nor a brand."""
+    return not all(map(_PROSE.fullmatch, names.paths)) or any(
+        _COMPOUND.search(symbol) or not _CAPITALISED.match(symbol) for symbol in names.symbols
+    )
 
 
 def without_history(text: str) -> str:

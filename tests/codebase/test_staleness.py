@@ -78,6 +78,11 @@ def test_a_definition_that_is_only_written_another_way_is_not_gone(code):
     assert all("is gone from api.ts" in code.caveat(id) for id in notes)
 
 
+def test_prose_that_only_looks_like_a_path_leaves_no_anchors_in_the_file(code):
+    note = code.note("CI/CD runs Node.js and/or PostgreSQL at 50 req/min, e.g. at night")
+    assert "anchors" not in code.file(note).read_text("utf-8")
+
+
 def test_a_teammate_sees_the_same_marks_even_in_a_shallow_clone(code):
     code.write({"src/fresh.py": "def not_yet_committed(): ...\n"})
     stale, fresh = code.note(NOTE), code.note("Mind not_yet_committed")
