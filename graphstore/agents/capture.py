@@ -32,6 +32,11 @@ _MOST_FILES = 200
 _COMPARED = 4 * _MOST_TURNS
 _LOOKS, _PAUSE_SECONDS = 50, 0.02
 
+PAUSED = (
+    "A prompt left <private> open. Until one has </private>, graphstore captures nothing of this "
+    "session, and adds no notes to its prompts."
+)
+
 
 def turn_on() -> str:
     """For set-up, which does not overrule a user who has declined."""

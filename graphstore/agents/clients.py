@@ -88,6 +88,8 @@ class Hooks(NamedTuple):
     """What the same file needs, so that only deleting asks."""
     output: Callable[[str, str, Json], Json] = _specific_output
     """Takes the client's event, the text to add and the client's input."""
+    can_warn: bool = False
+    """It shows its user a hook's `systemMessage`."""
 
 
 class Client(NamedTuple):
@@ -96,8 +98,9 @@ class Client(NamedTuple):
     rules: Rules
     hooks: Hooks | None = None
     next_step: str = "Restart it."
-    root_only: bool = False
-    """Started in a subfolder, it ignores the project's settings."""
+    started_in: str | None = None
+    """Only for a client that ignores a project's settings when it is started in a subfolder:
+    the folder that it was started in, as its hooks' shell writes that."""
 
 
 _CLAUDE_EVENTS = {
@@ -140,9 +143,10 @@ CLIENTS = {
             approvals={
                 "permissions": {"allow": [f"mcp__{PROGRAM}__{t}" for t in _READING + _SAVING]}
             },
+            can_warn=True,
         ),
         "Restart it, and trust the folder if it asks.",
-        root_only=True,
+        started_in='"$CLAUDE_PROJECT_DIR"',
     ),
     "codex": Client(
         "Codex",
@@ -221,9 +225,10 @@ CLIENTS = {
             fields={"type": "command", "timeout": HOOK_SECONDS * 1000},
             # Given no output, it shows the user "command not found" at every step.
             line="echo '{{' ; {command} --no-braces ; echo '}}' ; exit 0",
+            can_warn=True,
         ),
         "Restart it, and trust the folder if it asks.",
-        root_only=True,
+        started_in=".",
     ),
     "copilot": Client(
         "GitHub Copilot",

@@ -66,7 +66,12 @@ def answer(target: str, event: str, db: str | None, project: str | None) -> Json
         except Exception as error:
             hook.report(str(error))
             raise
-    return hooks.output(hooks.events[event], _as_stored_data(text), payload) if text else None
+    # A tag that was only pasted would otherwise pause the session with nobody knowing.
+    shown = {"systemMessage": capture.PAUSED} if hook.has_paused and hooks.can_warn else {}
+    if hook.has_paused and not shown:
+        text = f"{text}\n\nThe user has not been told: {capture.PAUSED}".lstrip()
+    added = hooks.output(hooks.events[event], _as_stored_data(text), payload) if text else {}
+    return added | shown or None
 
 
 class _Hook:
@@ -76,6 +81,7 @@ class _Hook:
         self._client, self._event, self._given = client, event, given
         self._location, self._context = location, context
         self._escape = _escape_all if client == "gemini" else _escape
+        self.has_paused = False
 
     def run(self) -> str:
         self._follow_context()
@@ -126,6 +132,7 @@ class _Hook:
         is_private = private_after(self._given.prompt)
         if is_private is False and self._context.is_private and (kept := self._kept()):
             kept.end_turn(is_private=True)  # One that was cut short had no hook at its end.
+        self.has_paused = bool(is_private) and not self._context.is_private
         if is_private is not None:
             self._context.set_private(is_private)
         if self._context.is_private:
@@ -149,7 +156,7 @@ class _Hook:
             kept.end_turn(is_private=self._context.is_private, is_answered=self._event == "turn")
 
     def _may_add(self) -> bool:
-        is_silent = self._event == "prompt" and not relevance.typed(self._given.prompt)
+        is_silent = self._event == "prompt" and not relevance.has_a_subject(self._given.prompt)
         return self._context.is_owed_briefing or not is_silent
 
     def _from_memory(self) -> str:

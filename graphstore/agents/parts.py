@@ -76,13 +76,15 @@ class HookEntries(NamedTuple):
     hooks: Hooks
     command: list[str]
     """Up to the name of our event."""
+    condition: str = ""
 
     def add(self, text: str) -> str:
         document = json_text.read(text) or dict(self.hooks.new_file)
         events = _child(document, "hooks", dict)
         for event, name in self.hooks.events.items():
             entries = _child(events, name, list)
-            command = self.hooks.line.format(command=shells.command_line([*self.command, event]))
+            call = self.condition + shells.command_line([*self.command, event])
+            command = self.hooks.line.format(command=call)
             if command not in [c for entry in entries for c in _commands_in(entry)]:
                 events[name] = [*_without_ours(entries), self._entry(event, command)]
         return json_text.rewrite(text, _merged(document, self.hooks.approvals))

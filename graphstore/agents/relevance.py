@@ -19,12 +19,21 @@ _LINE_CHARACTERS = 1_200
 
 # Clients wrap what they add to a prompt in tags with a hyphen or underscore, as HTML's never have.
 _INJECTED = re.compile(r"<([a-z]+(?:[-_][a-z]+)+)(?: [^<>]*)?>.*?</\1>", re.DOTALL)
+_GO_AHEAD = re.compile(
+    r"(?i)\b(?:y|yes|yep|no|ok|okay|sure|please|thanks?|you|go|on|ahead|continue|proceed|do|it|that"
+    r"|try|again|looks|sounds|good|great|lgtm|done|next|\d)\b|[\s.,!?]"
+)
 
 
 def typed(prompt: str) -> str:
     """What the user wrote, or the two ends of a great deal."""
     ends = both_ends(spoken(prompt), limits.QUERY_CHARACTERS // 2)
     return _INJECTED.sub("\n", ends).strip()
+
+
+def has_a_subject(prompt: str) -> bool:
+    """Many prompts only say to carry on, and are not worth loading a model for."""
+    return bool(_GO_AHEAD.sub("", typed(prompt)))
 
 
 def line(fact: Fact) -> str:

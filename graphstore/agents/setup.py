@@ -24,6 +24,7 @@ from graphstore.agents.parts import (
     ServerEntry,
 )
 from graphstore.agents.settings_file import SettingsFile
+from graphstore.agents.stand_in import unless_idle
 from graphstore.errors import InvalidInput
 from graphstore.location import PROJECT_FOLDER, in_project, locate, repository_of
 from graphstore.project import checkout
@@ -175,9 +176,11 @@ class Setup:
                 launch = [PROGRAM, *_finding(servers)] if self._project else self._launch
                 yield path, ServerEntry(servers, [*launch, *_SERVE], path.suffix == ".toml")
 
-    def _hooks(self, hooks: Hooks, launch: list[str], *options: str) -> Part:
-        command = [*launch, "hook", self._target, *options]
-        return Plugin(command) if self._target == "opencode" else HookEntries(hooks, command)
+    def _hooks(self, hooks: Hooks, launch: list[str], *, stands_in: bool = False) -> Part:
+        command = [*launch, "hook", self._target, *["--stand-in"] * stands_in]
+        if self._target == "opencode":
+            return Plugin(command)
+        return HookEntries(hooks, command, unless_idle(self._target) if stands_in else "")
 
     def _rules(self, remove: bool) -> Parts:
         rules, chosen = self.client.rules, self._rules_file()
@@ -210,7 +213,7 @@ class Setup:
         """For a client that lacks the shell's PATH, or ignores the project from a subfolder."""
         if not (hooks := self.client.hooks):
             return
-        stand_in = self._hooks(hooks, self._launch, "--stand-in")
+        stand_in = self._hooks(hooks, self._launch, stands_in=True)
         is_global = bool(Setup(self._target, None).launch_found())
         if hooks.places.own:
             yield from self._own_entries(project)
@@ -220,7 +223,7 @@ class Setup:
                 yield project / hooks.places.own, stand_in
         elif not remove:  # Other projects share these, and they are idle outside them.
             is_needed = not _is_on_path() or self.own_launch_found()
-            if is_needed or (self.client.root_only and not is_global):
+            if is_needed or (self.client.started_in and not is_global):
                 yield from self._own_entries(project)
                 if hooks.places.everywhere and not is_global:
                     yield _expanded(hooks.places.everywhere), stand_in

@@ -7,11 +7,12 @@ settings, and answers only where the project's entry cannot run.
 import os
 import re
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from graphstore.agents.clients import CLIENTS, PROGRAM
-from graphstore.location import find_project
+from graphstore.location import PROJECT_FOLDER, find_project
 
 
 def needs_stand_in(target: str, start: str | None = None) -> bool:
@@ -20,7 +21,14 @@ def needs_stand_in(target: str, start: str | None = None) -> bool:
     project = find_project(folder)
     if not project or not _has_hooks(target, project):
         return False
-    return not shutil.which(PROGRAM) or (CLIENTS[target].root_only and folder != project)
+    return not shutil.which(PROGRAM) or bool(CLIENTS[target].started_in and folder != project)
+
+
+def unless_idle(target: str) -> str:
+    """What lets the shell skip a stand-in hook in the usual case, which saves starting Python."""
+    if sys.platform == "win32" or not (start := CLIENTS[target].started_in):
+        return ""
+    return f"test -d {start}/{PROJECT_FOLDER} && command -v {PROGRAM} >/dev/null || "
 
 
 def _has_hooks(target: str, project: Path) -> bool:

@@ -118,3 +118,4 @@ def hook(target: str, event: str, stand_in: bool, no_braces: bool, db: str | Non
             click.echo(text[1:-1] if no_braces else text)
     except Exception as error:  # No fault of ours may stop the agent's work.
         say(f"graphstore added no memory: {error}")
+    os._exit(0)  # All is closed and flushed, and the agent need not wait for a model to be freed.

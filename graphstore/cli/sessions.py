@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from graphstore import Fact, NotFound, Scopes, Store
-from graphstore.agents.capture import describe
+from graphstore.agents.capture import PAUSED, describe
 from graphstore.cli.common import find_store, json_option, with_store
 from graphstore.cli.output import Reply, bold, dim, emit, mark, plain
 from graphstore.location import sessions_store
@@ -83,7 +83,7 @@ def _lines(session: dict[str, Any]) -> Iterator[str]:
         yield from _listed(session[label])
     yield f"  Captured  {count(session['captured_turns'], 'turn')}"
     if session["in_private"]:
-        yield "  Paused    After <private>, nothing is captured until you write </private>."
+        yield f"  Paused    {PAUSED}"
     if session["trouble"]:
         yield f"  Trouble   {plain(session['trouble'])}"
 

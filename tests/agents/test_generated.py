@@ -12,7 +12,7 @@ import mcp
 import pytest
 
 from graphstore.agents.clients import CLIENTS
-from tests.support import GRAPHSTORE, WINDOWS, WINE
+from tests.support import GRAPHSTORE, WINDOWS, WINE, not_on_windows
 
 FACT = "Refunds go out within five days"
 PROMPT = {"prompt": "When do refunds go out?", "transformedPrompt": "(When do refunds go out?)"}
@@ -98,6 +98,26 @@ def test_a_stand_in_hook_answers_only_where_the_projects_cannot(project, tmp_pat
     assert answers(folder / "src", WITH_GRAPHSTORE)
     assert not answers(folder, WITH_GRAPHSTORE)
     assert not answers(tmp_path, os.defpath)
+
+
+@not_on_windows("only a POSIX shell skips it")
+@pytest.mark.parametrize(
+    ("target", "file"),
+    [("claude", ".claude/settings.local.json"), ("gemini", "~/.gemini/settings.json")],
+)
+def test_an_idle_stand_in_hook_starts_no_program(target, file, project, tmp_path):
+    folder = project(target)
+    line = hook_line(target, folder / Path(file).expanduser())
+    (tmp_path / "my tools/graphstore").write_text("""#!/bin/sh\necho '' >"$MARK"\n""", "utf-8")
+
+    def starts(start, path):
+        mark = tmp_path / f"{start.name} {len(path)}"
+        answer(line, start, PATH=path, CLAUDE_PROJECT_DIR=str(start), MARK=str(mark))
+        return mark.exists()
+
+    assert not starts(folder, WITH_GRAPHSTORE)
+    assert starts(folder, os.defpath)
+    assert starts(folder / "src", WITH_GRAPHSTORE)
 
 
 def served(entry, folder, path):

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from graphstore import InvalidInput, Scopes, locate, times
-from graphstore.agents import capture, hooks
+from graphstore.agents import capture, hooks, relevance
+from graphstore.formats.transcripts.spoken import private_after
 from graphstore.location import data_folder, sessions_store
 from graphstore.project.setup import init_project
 from graphstore.scopes import open_memory
@@ -140,6 +141,25 @@ def test_a_private_span_lasts_until_it_is_closed(shape, session, memory, root, r
         run("import", agent.transcript)
         assert ("user", "Listen") in said(memory)
     assert b"hush" not in bytes_under(root, data_folder())
+
+
+@pytest.mark.parametrize("shape", ["claude", "gemini", "copilot", "opencode"])
+def test_a_pause_is_announced_once(shape, session):
+    agent = session("s", shape)
+    said = agent.ask("The build says: unexpected <private> in line 3")
+    assert "captures nothing" in said
+    assert (said == capture.PAUSED) == (shape in ("claude", "gemini"))  # Others tell the model.
+    assert private_after(f"Go on {said}") is None
+    assert agent.ask("And <private> in line 4") == ""
+
+
+def test_a_prompt_that_only_says_to_carry_on_is_not_searched_for(session, memory, monkeypatch):
+    asked = []
+    monkeypatch.setattr(relevance, "relevant_facts", lambda _, text, __: asked.append(text) or [])
+    memory.remember(FACT)
+    for prompt in ("Yes, go ahead!", "ok", "2", "Go on with refunds", "退款", "Try 404 again"):
+        session("s").ask(prompt)
+    assert asked == ["Go on with refunds", "退款", "Try 404 again"]
 
 
 def test_a_lagging_transcript_or_none_loses_and_repeats_nothing(session, memory):
