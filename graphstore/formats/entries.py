@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -50,6 +50,7 @@ class Written(NamedTuple):
     name: str
     document: Document
     modified: str | None
+    kind: str = DOCUMENT
 
 
 class Entry(NamedTuple):
@@ -75,7 +76,7 @@ def key_of(file: str) -> str:
     return f"imported:{file}"
 
 
-def read(files: list[Written], *, in_vault: bool, is_ours: bool = False) -> Iterator[Entry]:
+def with_kinds(files: list[Written], *, in_vault: bool, is_ours: bool = False) -> list[Written]:
     """Files that came together. If many are pages of a vault, the plain ones are too.
 
     `is_ours` is for one file of the project, such as CLAUDE.md, which a wiki link makes no page.
@@ -85,22 +86,30 @@ def read(files: list[Written], *, in_vault: bool, is_ours: bool = False) -> Iter
         kinds = [PAGE if kind == DOCUMENT else kind for kind in kinds]
     elif len(files) > 1:  # Among documents, a stray wiki link makes no vault.
         kinds = [_kind(file.document, by_links=False) for file in files]
-    titles = [_title(file, kind) for file, kind in zip(files, kinds, strict=True)]
-    uses = Counter(titles)
-    names = [
-        title if uses[title] == 1 else f"{title} ({file.name})"
-        for file, title in zip(files, titles, strict=True)
-    ]
-    known = {
-        name_key(spelling): name
-        for file, name in zip(files, names, strict=True)
-        for spelling in (*_other_names(file), name)
-    }
-    for file, kind, name in zip(files, kinds, names, strict=True):
-        if kind == DOCUMENT:
+    return [file._replace(kind=kind) for file, kind in zip(files, kinds, strict=True)]
+
+
+def read(files: list[Written], key_at: Callable[[str], str | None]) -> Iterator[Entry]:
+    """`key_at` gives the key of the stored entity that has a name.
+
+    A page whose title another file has, here or in the store, adds its path, and keeps that name.
+    """
+    uses = Counter(map(_title, files))
+
+    def name_of(file: Written) -> str:
+        title, own = _title(file), key_of(file.name)
+        with_path, owner = f"{title} ({file.name})", key_at(title)
+        is_free = not owner and uses[title] == 1 and key_at(with_path) != own
+        return title if is_free or owner == own else with_path
+
+    named = [(file, file.name if file.kind == DOCUMENT else name_of(file)) for file in files]
+    known = {name_key(each): name for file, name in named for each in _other_names(file)}
+    known |= {name_key(name): name for _, name in named}
+    for file, name in named:
+        if file.kind == DOCUMENT:
             yield as_document(file)
         else:
-            yield (_claude_memory if kind == CLAUDE_MEMORY else _page)(file, name, known)
+            yield (_claude_memory if file.kind == CLAUDE_MEMORY else _page)(file, name, known)
 
 
 def as_document(file: Written) -> Entry:
@@ -137,16 +146,14 @@ def _claude_memory(file: Written, name: str, known: Mapping[str, str]) -> Entry:
 def _page(file: Written, name: str, known: Mapping[str, str]) -> Entry:
     """Bullets with a category are notes, and those with a wiki link relations. Prose is cited."""
     given = file.document.fields
+    implied = (*_SECTIONS_OF_A_PAGE, _title(file).lower())
     notes, links, prose = [], [], _front(given, _NOT_TEXT | _OF_NOTES)
     for block in file.document.blocks:
         is_item = block.type == documents.ITEM
         if relation := is_item and _RELATION.fullmatch(block.text):
             links.append((relation[1], relation[2]))
         if fact := is_item and _FACT.fullmatch(block.text):
-            own = (
-                h for h in block.headings if h.lower() not in (*_SECTIONS_OF_A_PAGE, name.lower())
-            )
-            title = " > ".join(own) or None
+            title = " > ".join(h for h in block.headings if h.lower() not in implied) or None
             notes.append(_note(file, name, fact[2], title, fact[1], _TAG.findall(fact[2])))
         elif not relation or relation[3].strip() or "|" in relation[2]:
             prose.append(block)
@@ -205,18 +212,18 @@ def _note(
 def _relations(
     file: Written, name: str, links: list[tuple[str, str]], known: Mapping[str, str]
 ) -> list[RelationRecord]:
-    found = []
+    found, folder = [], PurePosixPath(file.name).parent.name
     for relation, link in links:
         target = re.split(r"\\?\||#", link)[0].strip().removesuffix(".md")
-        spellings = map(name_key, (target, target.rpartition("/")[2]))
+        spellings = map(name_key, (f"{folder}/{target}", target, target.rpartition("/")[2]))
         target = next(filter(None, map(known.get, spellings)), target)
         if target not in ("", name) and not _ATTACHMENT.search(target):
             found.append(RelationRecord(name, relation, target, extra=compact({"file": file.name})))
     return list(dict.fromkeys(found))
 
 
-def _title(file: Written, kind: str) -> str:
-    given = file.document.fields.get("name" if kind == CLAUDE_MEMORY else "title")
+def _title(file: Written) -> str:
+    given = file.document.fields.get("name" if file.kind == CLAUDE_MEMORY else "title")
     # A Mac decomposes the accents in a file's name.
     return unicodedata.normalize("NFC", _short(given) or PurePosixPath(file.name).stem)
 
@@ -224,7 +231,7 @@ def _title(file: Written, kind: str) -> str:
 def _other_names(file: Written) -> list[str]:
     given, path = file.document.fields, PurePosixPath(file.name)
     names = [path.stem, f"{path.parent.name}/{path.stem}", str(given.get("permalink") or "")]
-    return [*_listed(given.get("aliases")), *names]
+    return [*_listed(given.get("aliases")), *names, _title(file)]
 
 
 def _flat(given: dict[str, Any]) -> dict[str, Any]:

@@ -84,7 +84,7 @@ class FileVerbs(StoreBase):
                 self._mention(name)
             index = (lambda _: None) if dry_run else self._searcher.catch_up
             elsewhere = cast("FileVerbs", whole)._turns_elsewhere
-            work = Import(self._database, db, gathering, progress, index, elsewhere)
+            work = Import(db, gathering, progress, index, elsewhere)
             for path, kind, read in folders:
                 work.add(str(path), kind, read(db, path))
             work.run(follows=scope == "private")

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 from graphstore import limits
 from graphstore.errors import InvalidInput, LimitExceeded
 from graphstore.formats import entries, kinds, reading, sources, zips
-from graphstore.formats.entries import DOCUMENT, Entry, Written
+from graphstore.formats.entries import DOCUMENT, Written
 from graphstore.formats.kinds import Kind
 from graphstore.formats.records import Findings
 from graphstore.formats.sources import DATA_SUFFIXES, MARKDOWN_SUFFIXES, Source
@@ -37,7 +37,7 @@ class Markdown(NamedTuple):
     """The Markdown of one path."""
 
     name: str
-    entries: list[Entry]
+    files: list[Written]
     size: int
     present: set[str] | None
     """For a folder or a zip, the names of all its files."""
@@ -46,7 +46,7 @@ class Markdown(NamedTuple):
 
     def followed(self, folders: list[str]) -> "Markdown":
         """A folder that has no document, such as the code's, is not walked before each search."""
-        documents = {entry.file for entry in self.entries if entry.kind == DOCUMENT}
+        documents = {file.name for file in self.files if file.kind == DOCUMENT}
         above = {str(parent) for file in documents for parent in PurePosixPath(file).parents}
         markdown = [file for file in self.present or () if file.lower().endswith(MARKDOWN_SUFFIXES)]
         others = {*folders, *markdown} - above - documents
@@ -131,7 +131,7 @@ class Gathering:
         elif written := self._read(source, is_named=True):
             in_vault = bool(path and sources.is_in_vault(path))
             is_ours = bool(path) and self._can_follow(source.name)
-            found = list(entries.read([written], in_vault=in_vault, is_ours=is_ours))
+            found = entries.with_kinds([written], in_vault=in_vault, is_ours=is_ours)
             markdown = Markdown(source.name, found, source.size, None)
             self.markdown.append(markdown.followed([]) if is_ours else markdown)
 
@@ -163,7 +163,7 @@ class Gathering:
             with self.noting(source.name, is_named=False):
                 written += filter(None, [self._read(source, is_named=False)])
         size = sum(each.size for each in wanted if each.suffix in MARKDOWN_SUFFIXES)
-        found = list(entries.read(written, in_vault=in_vault))
+        found = entries.with_kinds(written, in_vault=in_vault)
         return Markdown(name, found, size, {each.name for each in files})
 
     def _read(self, source: Source, *, is_named: bool) -> Written | None:

@@ -6,9 +6,9 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from graphstore.database import Connection, Database, json_or_null, scalar
+from graphstore.database import Connection, json_or_null, scalar
 from graphstore.errors import InvalidInput
-from graphstore.formats import chats, fields, memories, reading, transcripts
+from graphstore.formats import chats, entries, fields, memories, reading, transcripts
 from graphstore.formats.chats import Chat
 from graphstore.formats.entries import DOCUMENT, Entry
 from graphstore.formats.memofs import Folder, Project
@@ -47,14 +47,13 @@ class Import:
 
     def __init__(
         self,
-        database: Database,
         db: Connection,
         gathering: Gathering,
         progress: Progress | None,
         index: Callable[[Connection], None],
         elsewhere: Callable[[str], Iterable[Fact]],
     ) -> None:
-        self._database, self._db, self._gathering = database, db, gathering
+        self._db, self._gathering = db, gathering
         self._progress, self._index, self._elsewhere = progress, index, elsewhere
         self._total = sum(each.source.size for each in gathering.data)
         self._total += sum(each.size for each in gathering.markdown)
@@ -70,10 +69,8 @@ class Import:
             # Among many sessions, some are always empty.
             is_one_of_many = data.kind.reader == "transcript" and len(self._gathering.data) > 1
             is_named = data.is_named and not is_one_of_many
-            with (
-                self._gathering.noting(data.source.name, is_named=is_named),
-                self._database.write(),
-            ):
+            # The connection's own block is a savepoint, so a bad file leaves nothing behind.
+            with self._gathering.noting(data.source.name, is_named=is_named), self._db:
                 self._data(data)
             self._advance(data.source.size)
 
@@ -123,8 +120,9 @@ class Import:
         self._dropped += writer.dropped
 
     def _markdown(self, markdown: Markdown, is_followed: bool) -> None:
-        followed = [entry for entry in markdown.entries if is_followed and entry.kind == DOCUMENT]
-        share = markdown.size // (len(markdown.entries) or 1)
+        found = list(entries.read(markdown.files, _StoredNames(self._db).key_at))
+        followed = [entry for entry in found if is_followed and entry.kind == DOCUMENT]
+        share = markdown.size // (len(found) or 1)
         if followed:
             following.follow(self._db, markdown.name, markdown.passed_over or ())
             with log.unlogged(self._db):
@@ -132,11 +130,11 @@ class Import:
                     state = self._gathering.states[entry.file]
                     self._entry(following.as_followed(self._db, entry, state), is_logged=False)
                     self._advance(share)
-        for entry in markdown.entries:
+        for entry in found:
             if not (is_followed and entry.kind == DOCUMENT):
                 self._entry(entry, is_logged=True)
                 self._advance(share)
-        self._advance(markdown.size - share * len(markdown.entries))
+        self._advance(markdown.size - share * len(found))
 
     def _entry(self, entry: Entry, *, is_logged: bool) -> None:
         (writer := Writer(self._db, is_logged=is_logged)).put(entry)
@@ -216,7 +214,7 @@ class Import:
         self, talks: Iterable[Chat], found: Counter[str], findings: Findings
     ) -> Iterator[EntityRecord]:
         for name, key, turns in talks:
-            name = scalar(self._db, "SELECT name FROM entities WHERE key = ?", (key,)) or name
+            name = (key and _StoredNames(self._db).of_key(key)) or name
             stored = [*facts.ever_held(self._db, name), *(() if key else self._elsewhere(name))]
             before = found["turns"]
             new = transcripts.unseen((found.update(turns=1) or turn for turn in turns), stored)
@@ -276,6 +274,9 @@ class _StoredNames:
 
     def of_key(self, key: str) -> Any:
         return scalar(self._db, "SELECT name FROM entities WHERE key = ?", (key,))
+
+    def key_at(self, name: str) -> Any:
+        return scalar(self._db, "SELECT key FROM entities WHERE name = ?", (name,))
 
     def is_taken(self, name: str) -> bool:
         return entities.exists(self._db, name)

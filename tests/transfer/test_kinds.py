@@ -446,3 +446,23 @@ def test_any_markdown_is_imported_once_and_loses_no_word(pieces):
         load(store, text)
         assert set(re.findall(r"w\d+x", text)) <= set(re.findall(r"w\d+x", store.export_text()))
         assert not any(load(store, text).added.values())
+
+
+def test_pages_of_one_name_in_two_vaults_stay_apart(store, tmp_path):
+    def held():
+        return {
+            e.name.split(" (")[-1][-13:]: {f.content for f in e.facts} for e in store.entities()
+        }
+
+    for vault in ("work", "life"):
+        write(tmp_path / vault / "Plan.md", f"For {vault}; [[Home]].\n\n- [todo] Rest\n")
+        write(tmp_path / vault / "Home.md", "- has [[Plan]]\n")
+        store.import_file(vault)
+    work, life = ({f"For {vault}; [[Home]].", "Rest"} for vault in ("work", "life"))
+    assert held() == {"Plan": work, "life/Plan.md)": life, "Home": set(), "life/Home.md)": set()}
+    assert all(("life" in source) == ("life" in target) for source, _, target in triples(store))
+    store.drop_documents("work")
+    assert not any(store.import_file("life").added.values())
+    assert {hit.fact.content for hit in store.recall("rest home")} == life
+    store.drop_documents("life")
+    assert store.recall("rest home") == triples(store) == []
