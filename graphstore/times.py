@@ -51,8 +51,7 @@ def expiry(given: Expiry) -> str:
             given = timedelta(**{_UNITS[span[2]]: int(span[1])})
         if isinstance(given, timedelta):
             return ago(-given)
-        # SQLite, which does the comparing, is not asked about earlier times.
-        return max(stamp(str(given)), "1970-01-01T00:00:00.000Z")
+        return stamp(str(given))
     except (InvalidInput, OverflowError, ValueError):
         raise InvalidInput(
             f"{quote(str(given))} is no time to expire at; write it as 2026-02-01, 12h, 30d or 2w."
@@ -60,11 +59,11 @@ def expiry(given: Expiry) -> str:
 
 
 def found_in(value: object) -> str | None:
-    """The stored form of a time that another program wrote, if it is one. As in SQL, it is UTC."""
+    """The stored form of a time that another program wrote, if it is one. By default it is UTC."""
     if not (isinstance(value, str) and re.match("[0-9]{4}-[0-9]{2}-[0-9]{2}", value)):
         return None
     try:
-        parsed = datetime.fromisoformat(value)
+        parsed = datetime.fromisoformat(value.strip().upper().removesuffix(" UTC"))
         return stamp(parsed.replace(tzinfo=parsed.tzinfo or UTC))
     except ValueError:
         return None

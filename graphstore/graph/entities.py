@@ -6,15 +6,13 @@ from typing import Any
 from graphstore.database import Connection, from_json, json_or_null, scalar, to_json
 from graphstore.errors import Conflict, InvalidInput, UnknownEntity, quote
 from graphstore.graph import facts, observations, relations, spelling
-from graphstore.graph.expiry import CURRENT_LINK, unexpired
+from graphstore.graph.expiry import EXPIRED_ENTITY, HOLDS_NOTHING
 from graphstore.naming import is_generated_id, note_label
 from graphstore.records import NO_EXTRA, NOTE_TYPE, Deleted, Entity, Observed
 
 IS_HOLDER = f"""(entities.type = '{NOTE_TYPE}' AND EXISTS (
     SELECT 1 FROM holders WHERE holders.entity_id = entities.id))"""
-_HAS_EXPIRED = f"NOT {unexpired('entities')} AND entities.extra ->> 'status' IS NOT 'deprecated'"
-LISTED = f"""NOT (({IS_HOLDER} OR {_HAS_EXPIRED}) AND NOT EXISTS (
-    SELECT 1 FROM links WHERE entity_id = entities.id AND {CURRENT_LINK}))"""
+LISTED = f"NOT (({IS_HOLDER} OR {EXPIRED_ENTITY}) AND {HOLDS_NOTHING})"
 """False of a holder or an expired entity that has no current fact. Only its name finds it."""
 HAS_PREFIX = "entities.name BETWEEN :prefix AND :prefix || CAST(x'ff' AS TEXT)"
 """No text has that byte, so it sorts after them all."""

@@ -6,14 +6,10 @@ so that its id still finds it, and an export still has it.
 
 from graphstore.records import EXPIRY_KEYS
 
-_UNIX_EPOCH = 2440587.5  # SQLite takes a small number for a Julian day, long past.
-
 
 def unexpired(table: str) -> str:
-    passed = (
-        f"julianday({table}.extra ->> '{key}') BETWEEN {_UNIX_EPOCH} AND julianday('now')"
-        for key in EXPIRY_KEYS
-    )
+    given = (f"{table}.extra ->> '{key}'" for key in EXPIRY_KEYS)
+    passed = (f"{at} NOTNULL AND julianday(stored_time({at})) <= julianday('now')" for at in given)
     return f"({table}.extra ISNULL OR ({' OR '.join(passed)}) IS NOT TRUE)"
 
 
@@ -22,7 +18,14 @@ EXPIRING = "coalesce(links.extra ->> 'expiresAt', links.extra ->> 'validUntil') 
 EXPIRED = f"{EXPIRING} AND NOT {unexpired('links')}"
 
 CURRENT_LINK = f"links.superseded_at ISNULL AND {unexpired('links')}"
-CURRENT_RELATION = f"""retired_at ISNULL AND {unexpired("relations")} AND (
+HOLDS_NOTHING = f"NOT EXISTS (SELECT 1 FROM links WHERE entity_id = entities.id AND {CURRENT_LINK})"
+EXPIRED_ENTITY = f"NOT {unexpired('entities')} AND entities.extra ->> 'status' IS NOT 'deprecated'"
+"""It is left out unless it holds a current fact."""
+
+_END_STANDS = f"""NOT EXISTS (
+    SELECT 1 FROM entities WHERE name = relations.{{}} AND {EXPIRED_ENTITY} AND {HOLDS_NOTHING})"""
+CURRENT_RELATION = f"""retired_at ISNULL AND {unexpired("relations")}
+    AND {_END_STANDS.format("source")} AND {_END_STANDS.format("target")} AND (
     NOT derived OR NOT EXISTS (SELECT 1 FROM links WHERE {EXPIRING}) OR EXISTS (
         SELECT 1 FROM statements AS said CROSS JOIN links USING (note_id)
         WHERE said.source = relations.source AND said.target = relations.target

@@ -24,6 +24,8 @@ def state(store):
         {"expires": date(1900, 1, 1)},
         {"expires": timedelta(seconds=-1)},
         {"extra": {"expiresAt": "2001-01-01T02:00:00+02:00"}},
+        {"extra": {"expiresAt": "2001-01-01T02:00:00+0200"}},
+        {"extra": {"validUntil": "2001-01-01t02:00:00,5 utc"}},
         {"extra": {"validUntil": "2001-01-01", "expiresAt": FUTURE}},
     ],
 )
@@ -64,6 +66,11 @@ def test_an_expired_node_or_edge_is_left_out_until_it_is_stated_again(store):
     assert not store.relations()
     assert store.path("Shop", "Sale") is None
     assert store.relate("Shop", "runs", "Sale")
+    store.add("Shop", definition="On the corner")
+    assert "runs" not in store.context("corner shop", sections=["entities"]).text
+    assert store.relations() == store.neighbours("Shop").relations == []
+    store.observe("Sale", "Comes back in spring")
+    assert "Shop runs Sale" in store.context("corner shop", sections=["entities"]).text
     assert [each.extra for each in store.relations()] == [{"weight": 1}]
 
 
