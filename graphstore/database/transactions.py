@@ -30,6 +30,8 @@ from graphstore.errors import (
 
 _USUAL = Settings()
 _SUBJECTS_KEPT = 5
+_IMPATIENT_SECONDS = 0.5
+"""Longer than a queue of ordinary writes takes, so that only a long one is not waited for."""
 _STORAGE_FAULTS: dict[type[apsw.Error], str] = {
     apsw.FullError: "The disk that holds {path} is full; free some space and try again.",
     apsw.ReadOnlyError: "{path} cannot be written: it or its folder is read-only.",
@@ -90,7 +92,7 @@ class Database:
         self._seen: object = ()
         try:
             self.refresh()
-            if not self.read_only:
+            if path and not self.read_only:
                 with self.connection():
                     pass
         except BaseException:
@@ -164,11 +166,12 @@ class Database:
 
     def _private_copy(self, source: apsw.Connection | None) -> Pool:
         page_size = source.pragma("page_size") if source else None  # In memory, it must match.
-        with self._block(Pool(None, Settings(self.timeout, page_size=page_size))) as copy:
+        unmigrated = Settings(self.timeout, read_only=True, page_size=page_size)
+        with self._block(Pool(None, unmigrated)) as copy:
             if source:
                 with copy.db.backup("main", source, "main") as backup:
                     backup.step()
-                migrate(copy.db, self.timeout)
+            migrate(copy.db, self.timeout)
             return copy.pool
 
     @contextmanager
@@ -228,6 +231,13 @@ class Database:
             yield
         finally:
             db.set_busy_handler(Patience(self.timeout, self.path))
+
+    @contextmanager
+    def patience(self, *, patient: bool) -> Iterator[float]:
+        """For work that a read can do without. It gives the seconds that locks are waited for."""
+        seconds = self.timeout if patient else min(self.timeout, _IMPATIENT_SECONDS)
+        with self.connection() as db, self.waiting(db, seconds):
+            yield seconds
 
     @contextmanager
     def change(self, operation: str, actor: str, subject: str = "") -> Iterator[apsw.Connection]:

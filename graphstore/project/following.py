@@ -23,7 +23,7 @@ from graphstore.project.index import UNREAD, Index, State
 from graphstore.project.journal import Journal, journal_mark
 from graphstore.sync import Mirror
 from graphstore.sync import state as mirror_state
-from graphstore.sync.mirror import deliver_notices, waiting
+from graphstore.sync.mirror import deliver_notices
 from graphstore.wording import count
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ class Project:
         from graphstore.project.syncing import Sync
 
         self._database.refresh(to_write=True)
-        with waiting(self._database, patient=patient), self._database.write() as db:
+        with self._database.patience(patient=patient), self._database.write() as db:
             was_trusted = self._trusted[1] == self._folder_marks()
             sync = Sync(self._database, db, self.root, self._repository)
             before = sync.index.state()

@@ -28,7 +28,8 @@ from graphstore.scopes.base import SESSIONS
 from graphstore.scopes.captured import Captured, Setting
 from graphstore.scopes.hits import with_hand_offs, with_turns
 from graphstore.scopes.notes import ScopedNotes
-from graphstore.search import Searcher, SearchResult
+from graphstore.search import SearchResult
+from graphstore.store.base import StoreBase
 from graphstore.validation import as_list, as_names, check_count, check_name
 
 if TYPE_CHECKING:
@@ -106,8 +107,8 @@ class ScopedSessions(ScopedNotes):
             facts=[*shown, *rest.facts],
         )
 
-    def _searchers(self) -> dict[str, Searcher]:
-        return {name: each for name, each in super()._searchers().items() if name != SESSIONS}
+    def _searched_layers(self) -> dict[str, StoreBase]:
+        return {name: each for name, each in self._layers.current().items() if name != SESSIONS}
 
     def _search(
         self, query: str, filters: "Filters", cut: "Cut", meaning: bool, bm25: float, fuzzy: float

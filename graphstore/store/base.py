@@ -218,8 +218,11 @@ class StoreBase:
             opened = (Layer(name, reads.enter_context(s._database.read())) for name, s in others)
             yield Layers([Layer(None, db), *opened])
 
+    def _searched_layers(self) -> dict[str, "StoreBase"]:
+        return self._layers.current()
+
     def _searchers(self) -> dict[str, Searcher]:
-        return {name: store._searcher for name, store in self._layers.current().items()}
+        return {name: store._searcher for name, store in self._searched_layers().items()}
 
     @contextmanager
     def _changing(self, operation: str, *about: str, storing: Any = ()) -> Iterator[Connection]:

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 class Past(LayeredEntities):
     def __init__(self, present: StoreBase, at: str) -> None:
-        stores = present._layers.current()
-        layers = {name: Past(stores[name], at) for name in present._searchers() if name in stores}
+        layers = {name: Past(store, at) for name, store in present._searched_layers().items()}
         super().__init__(":memory:", layers=layers)
         self._at, self._views = at, layers
         with present._reading() as db:

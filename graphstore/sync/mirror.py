@@ -20,9 +20,6 @@ _DELAY_SECONDS = 0.7
 
 _LONGEST_RETRY_SECONDS = 60
 
-_READER_PATIENCE_SECONDS = 0.5
-"""Longer than a queue of ordinary writes takes, so that only a long one is not waited for."""
-
 
 class Mirror:
     """Trouble with the file never fails a call: the database answers, and a notice says why."""
@@ -165,7 +162,7 @@ class Mirror:
         from graphstore.sync.syncing import Sync, locked
 
         with (
-            waiting(self._database, patient=patient) as seconds,
+            self._database.patience(patient=patient) as seconds,
             nullcontext() if self._database.read_only else locked(self._database, seconds),
         ):
             yield Sync(self._database, self._file, self._location)
@@ -184,16 +181,9 @@ class Mirror:
             self._failures.pop(participle, None)
 
 
-@contextmanager
-def waiting(database: Database, *, patient: bool) -> Iterator[float]:
-    seconds = database.timeout if patient else min(database.timeout, _READER_PATIENCE_SECONDS)
-    with database.connection() as db, database.waiting(db, seconds):
-        yield seconds
-
-
 def deliver_notices(database: Database) -> list[str]:
     """Behind a long write, they wait for a later result."""
     if state.read(database).has_notices and not (database.in_use or database.read_only):
-        with suppress(StorageError), waiting(database, patient=False), database.write() as db:
+        with suppress(StorageError), database.patience(patient=False), database.write() as db:
             return state.take_notices(db)
     return []
