@@ -1,7 +1,7 @@
 """Choosing the scope of an import, and keeping the project's imported documents current."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from graphstore.transfer.gathering import Gathering
 
 _FILES_AT_ONCE = 25  # What a hook has done is kept if it runs out of time.
+_TRIES = 10  # Another worktree may put its own copies back between a write and the next read.
 
 
 class ScopedFiles(ScopedSessions):
@@ -39,35 +40,43 @@ class ScopedFiles(ScopedSessions):
         return super()._drop_documents(path, project) or any(dropped)
 
     def _follow_documents(self) -> None:
-        """If private memory is busy or cannot be written, it answers as it is."""
-        if not (project := self._root) or self._database.in_use:
-            return
-        if not (private := self._layers.current().get("private")):
-            return
-        from graphstore.sync.mirror import waiting
+        self._own_documents().close()
+
+    def _own_documents(self) -> ExitStack:
+        """A read of private memory with this checkout's documents, which no worktree can change.
+
+        If private memory is busy or cannot be written, it answers as it is.
+        """
+        project = None if self._database.in_use else self._root
+        private = project and self._layers.current().get("private")
+        if not (project and private) or private._database.in_use:
+            return ExitStack()
         from graphstore.transfer import following
 
         with suppress(GraphstoreError):
-            with private._reading() as db:
-                found = following.differences(db, project)
-            for start in range(0, len(found), _FILES_AT_ONCE):
+            for _ in range(_TRIES):
+                with ExitStack() as attempt:
+                    db = attempt.enter_context(private._reading())
+                    if not (found := following.differences(db, project)):
+                        return attempt.pop_all()
                 store = self._writer("private")
-                with waiting(store._database, patient=False), store._changing("follow") as db:
-                    following.apply(db, found[start : start + _FILES_AT_ONCE])
+                for start in range(0, len(found), _FILES_AT_ONCE):
+                    with store._database.patience(patient=False), store._changing("follow") as db:
+                        following.apply(db, found[start : start + _FILES_AT_ONCE])
+        return ExitStack()
 
     def _search(self, *arguments: Any, **options: Any) -> SearchResult:
-        self._follow_documents()
-        return super()._search(*arguments, **options)
+        with self._own_documents():
+            return super()._search(*arguments, **options)
 
     @contextmanager
     def reading(self) -> Iterator[Self]:
-        self._follow_documents()
-        with super().reading():
+        with self._own_documents(), super().reading():
             yield self
 
     def entity(self, name: str, *, facts: bool = True) -> Entity:
-        self._follow_documents()
-        return super().entity(name, facts=facts)
+        with self._own_documents():
+            return super().entity(name, facts=facts)
 
     def undo(self, change_id: ChangeId | None = None) -> Change:
         undone = super().undo(change_id)

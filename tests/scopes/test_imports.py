@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -208,3 +209,32 @@ def test_with_no_path_it_lists_what_the_project_and_its_clients_have_and_asks(pr
 def test_a_store_by_itself_has_no_private_scope(store):
     with pytest.raises(InvalidInput, match="no private scope"):
         store.import_file(IMPORTS / "docs", scope="private")
+
+
+@pytest.mark.parametrize("step", ["_searchers", "_changing"])
+def test_a_worktree_that_searches_meanwhile_changes_no_answer(
+    project, memory, scopes_of, monkeypatch, step
+):
+    write(project, "docs/a.md", "The port is 8080.\n")
+    project.commit()
+    memory.import_file("docs")
+    write(other := project.worktree("feature"), "docs/a.md", "The port is 9090.\n")
+    there = scopes_of(other)
+    heard = [answers(there, "port")]
+    store = memory if step == "_searchers" else memory._writer("private")
+    usual = getattr(store, step)
+
+    def interrupt():
+        monkeypatch.setattr(store, step, usual)
+        heard.append(answers(there, "port"))
+
+    @contextmanager
+    def just_after_a_write(operation):
+        with usual(operation) as db:
+            yield db
+        interrupt()
+
+    late = just_after_a_write if step == "_changing" else lambda: interrupt() or usual()
+    monkeypatch.setattr(store, step, late)
+    assert answers(memory, "port") == ["The port is 8080. docs/a.md:1"]
+    assert heard == [["The port is 9090. docs/a.md:1"]] * 2
