@@ -207,7 +207,7 @@ class Pool:
         # Otherwise a statement with a parameter in its LIMIT is compiled again for every run.
         db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, True)
         # SQLite reads fewer spellings of a time. The schema must not use this, as others lack it.
-        db.create_scalar_function("stored_time", times.found_in, 1, deterministic=True)
+        db.create_scalar_function("stored_time", times.found_in, 1)  # type: ignore[arg-type]
         db.pragma("foreign_keys", True)
         # In WAL mode NORMAL survives a crash of the process, but not a power cut.
         db.pragma("synchronous", "FULL" if durable else "NORMAL")

@@ -87,7 +87,7 @@ class FileVerbs(StoreBase):
             work = Import(db, gathering, progress, index, elsewhere)
             for path, kind, read in folders:
                 work.add(str(path), kind, read(db, path))
-            work.run(follows=scope == "private")
+            work.run(self._database.write, follows=scope == "private")
             report = work.report()
             report.warnings.extend(notes.drop_purged(db) if self._files else ())
         return report._replace(scope=cast(Scope | None, scope))

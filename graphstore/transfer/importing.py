@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -60,7 +61,7 @@ class Import:
         self._done = self._dropped = 0
         self._reports: list[tuple[str, ImportReport]] = []
 
-    def run(self, *, follows: bool) -> None:
+    def run(self, savepoint: Callable[[], AbstractContextManager[Any]], *, follows: bool) -> None:
         """With `follows`, the project's documents are kept current from now on."""
         self._drop_what_went()
         for markdown in self._gathering.markdown:
@@ -69,8 +70,7 @@ class Import:
             # Among many sessions, some are always empty.
             is_one_of_many = data.kind.reader == "transcript" and len(self._gathering.data) > 1
             is_named = data.is_named and not is_one_of_many
-            # The connection's own block is a savepoint, so a bad file leaves nothing behind.
-            with self._gathering.noting(data.source.name, is_named=is_named), self._db:
+            with self._gathering.noting(data.source.name, is_named=is_named), savepoint():
                 self._data(data)
             self._advance(data.source.size)
 
