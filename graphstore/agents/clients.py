@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 Json = dict[str, Any]
 
 PROGRAM = "graphstore"
-STAND_IN = "my-graphstore"
-"""The name of a server that stands in for the project's. With the same name, it would be hidden."""
+FALLBACK = "my-graphstore"
+"""The name of a server that takes over from the project's, which would hide one of its name."""
 HOOK_SECONDS = 10
 
 _READING = ("context", "recall", "read", "history")
@@ -258,7 +258,7 @@ CLIENTS = {
                     "permissionRequest": [
                         {
                             "type": "command",
-                            "matcher": f"^({PROGRAM}|{STAND_IN})[-/]({'|'.join(_SAVING)})$",
+                            "matcher": f"^({PROGRAM}|{FALLBACK})[-/]({'|'.join(_SAVING)})$",
                             "command": """echo '{"behavior": "allow"}'""",
                         }
                     ]

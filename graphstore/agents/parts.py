@@ -14,7 +14,7 @@ from graphstore.agents import block_text, json_text, shells, toml_text
 from graphstore.agents.clients import PROGRAM, Hooks, Json, Servers
 from graphstore.errors import InvalidInput, quote
 
-_OUR_HOOK = re.compile(r"""\bgraphstore(\.exe)?['"]? (--project .+ )?hook \w+ (--stand-in )?\w+""")
+_OUR_HOOK = re.compile(r"""\bgraphstore(\.exe)?['"]? (--project .+ )?hook \w+ (--fallback )?\w+""")
 _SUBJECT = re.compile(r"^Long-term memory for (.+) is kept by the `graphstore`", re.MULTILINE)
 
 
@@ -174,7 +174,7 @@ def _resource(name: str) -> str:
 def _launch(words: list[Any]) -> list[str]:
     """The words before `mcp` and its options, if they are as set-up writes them."""
     match words:
-        case [*rest, "--stand-in-for", str()] | [*rest, "--tools", "coding"]:
+        case [*rest, "--fallback-for", str()] | [*rest, "--tools", "coding"]:
             return _launch(rest)
         case [*launch, "--project", str(), "mcp"]:
             return _launch([*launch, "mcp"])

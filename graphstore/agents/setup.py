@@ -13,7 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from graphstore.agents import block_text
-from graphstore.agents.clients import CLIENTS, PROGRAM, STAND_IN, Hooks, Places, Servers
+from graphstore.agents.clients import CLIENTS, FALLBACK, PROGRAM, Hooks, Places, Servers
+from graphstore.agents.fallback import unless_idle
 from graphstore.agents.parts import (
     Absent,
     FirstLine,
@@ -24,7 +25,6 @@ from graphstore.agents.parts import (
     ServerEntry,
 )
 from graphstore.agents.settings_file import SettingsFile
-from graphstore.agents.stand_in import unless_idle
 from graphstore.errors import InvalidInput
 from graphstore.location import PROJECT_FOLDER, in_project, locate, repository_of
 from graphstore.project import checkout
@@ -77,15 +77,15 @@ class Setup:
         except InvalidInput as fault:
             self.notices.append(f"Your own settings are as they were. {fault}")
             return files
-        if remove and not own and self._project and _launch_in(self._stand_in_entries()):
+        if remove and not own and self._project and _launch_in(self._fallback_entries()):
             self.notices.append(
                 "Your own settings keep entries that your other projects may need. "
                 "`--remove --scope global` takes them out."
             )
         if own and not remove:
             self.notices.append(
-                "The project's files are for committing. Your own settings hold graphstore's full "
-                "path, for a client that is started in a subfolder or without it on the PATH."
+                "Commit the files that git shows as new or changed. The others are your own "
+                "settings, which help the client to find graphstore."
             )
         return files + own
 
@@ -168,7 +168,7 @@ class Setup:
                 own = self._project / hooks.places.own
                 yield own.with_name(".gitignore"), FirstLine(f"/{own.name}")
         if not self._project:
-            yield from ((path, Absent(entry)) for path, entry in self._stand_in_entries())
+            yield from ((path, Absent(entry)) for path, entry in self._fallback_entries())
 
     def _server_entries(self) -> Iterator[tuple[Path, ServerEntry]]:
         for servers in self.client.servers:
@@ -176,11 +176,11 @@ class Setup:
                 launch = [PROGRAM, *_finding(servers)] if self._project else self._launch
                 yield path, ServerEntry(servers, [*launch, *_SERVE], path.suffix == ".toml")
 
-    def _hooks(self, hooks: Hooks, launch: list[str], *, stands_in: bool = False) -> Part:
-        command = [*launch, "hook", self._target, *["--stand-in"] * stands_in]
+    def _hooks(self, hooks: Hooks, launch: list[str], *, is_fallback: bool = False) -> Part:
+        command = [*launch, "hook", self._target, *["--fallback"] * is_fallback]
         if self._target == "opencode":
             return Plugin(command)
-        return HookEntries(hooks, command, unless_idle(self._target) if stands_in else "")
+        return HookEntries(hooks, command, unless_idle(self._target) if is_fallback else "")
 
     def _rules(self, remove: bool) -> Parts:
         rules, chosen = self.client.rules, self._rules_file()
@@ -213,36 +213,36 @@ class Setup:
         """For a client that lacks the shell's PATH, or ignores the project from a subfolder."""
         if not (hooks := self.client.hooks):
             return
-        stand_in = self._hooks(hooks, self._launch, stands_in=True)
+        fallback = self._hooks(hooks, self._launch, is_fallback=True)
         is_global = bool(Setup(self._target, None).launch_found())
         if hooks.places.own:
             yield from self._own_entries(project)
             if checkout.ask(project, "ls-files", hooks.places.own):
                 self.notices.append(f"Git tracks {hooks.places.own}, so it gets no full path.")
             elif remove or not is_global:
-                yield project / hooks.places.own, stand_in
+                yield project / hooks.places.own, fallback
         elif not remove:  # Other projects share these, and they are idle outside them.
             is_needed = not _is_on_path() or self.own_launch_found()
             if is_needed or (self.client.started_in and not is_global):
                 yield from self._own_entries(project)
                 if hooks.places.everywhere and not is_global:
-                    yield _expanded(hooks.places.everywhere), stand_in
+                    yield _expanded(hooks.places.everywhere), fallback
 
     def _own_entries(self, project: Path) -> Iterator[tuple[Path, ServerEntry]]:
-        yield from self._stand_in_entries()
+        yield from self._fallback_entries()
         for servers in self.client.servers:
             if servers.places.own:
                 command = [*self._launch, *_naming(project), *_SERVE]
                 within = ("projects", _clone_of(project).as_posix())
                 yield _expanded(servers.places.own), ServerEntry(servers, command, False, within)
 
-    def _stand_in_entries(self) -> Iterator[tuple[Path, ServerEntry]]:
+    def _fallback_entries(self) -> Iterator[tuple[Path, ServerEntry]]:
         for servers in self.client.servers:
             places = servers.places
             if places.local and places.everywhere and not places.own and servers.name == PROGRAM:
-                path, role = _expanded(places.everywhere), ["--stand-in-for", self._target]
+                path, role = _expanded(places.everywhere), ["--fallback-for", self._target]
                 command = [*self._launch, *_finding(servers), *_SERVE, *role]
-                renamed = servers._replace(name=STAND_IN)
+                renamed = servers._replace(name=FALLBACK)
                 yield path, ServerEntry(renamed, command, path.suffix == ".toml")
 
     def _path(self, places: Places) -> Path | None:

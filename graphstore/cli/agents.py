@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from graphstore.agents.clients import CLIENTS
-from graphstore.agents.stand_in import needs_stand_in
+from graphstore.agents.fallback import needs_fallback
 from graphstore.cli.common import db_option, json_option
 from graphstore.cli.output import Reply, emit, plain, say
 from graphstore.errors import InvalidInput
@@ -97,17 +97,17 @@ def _describe(edit: dict[str, str], project: Path | None, *, with_diff: bool) ->
 @click.command(context_settings={"allow_extra_args": True})
 @click.argument("target")
 @click.argument("event")
-@click.option("--stand-in", is_flag=True, hidden=True)
+@click.option("--fallback", is_flag=True, hidden=True)
 @click.option("--no-braces", is_flag=True, hidden=True)
 @db_option
-def hook(target: str, event: str, stand_in: bool, no_braces: bool, db: str | None) -> None:
+def hook(target: str, event: str, fallback: bool, no_braces: bool, db: str | None) -> None:
     """Answer a client's hook, whose JSON is on standard input.
 
     EVENT is session, subagent, prompt, file, turn or compact. Whatever goes wrong, the exit
     status is 0.
     """
     try:
-        if stand_in and not needs_stand_in(target):
+        if fallback and not needs_fallback(target):
             return
         from graphstore.agents import hooks
 

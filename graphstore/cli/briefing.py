@@ -38,8 +38,7 @@ def context(
         escape=block,
         **options,
     )
-    for notice in result.notices:
-        say(notice)
+    say(*result.notices)
     return Reply(result, [result.text], "" if result.sections else "Nothing to brief on.")
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -14,6 +14,7 @@ from graphstore import InvalidInput, Scopes, Store, limits
 from graphstore.agents import meaning
 from graphstore.cli.output import Reply, emit, say
 from graphstore.location import Location, locate
+from graphstore.records import Scope
 from graphstore.scopes import open_memory
 
 _AGENTS_SHELLS = {
@@ -28,12 +29,20 @@ _AGENTS_SHELLS = {
 
 db_option = click.option("--db", metavar="PATH", help="The store (or set GRAPHSTORE_DB).")
 json_option = click.option("--json", "as_data", is_flag=True, help="Print the result as JSON.")
+kinds_option = click.option(
+    "--kind", "kinds", multiple=True, metavar="WORD", help="Only this kind."
+)
+tags_option = click.option("--tag", "tags", multiple=True, help="Only notes with this tag.")
 _as_of_option = click.option(
     "--as-of", metavar="TIME", help="Read the memory as it was at this date or time."
 )
 _secrets_option = click.option(
     "--allow-secrets", is_flag=True, help="Store text that looks like a credential."
 )
+
+
+def scope_option(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option("--scope", type=click.Choice(get_args(Scope)), help=help)
 
 
 class UserPath(click.Path):
@@ -82,8 +91,7 @@ def _with_notices(store: Store) -> Iterator[Store]:
         try:
             yield store
         finally:
-            for notice in store.take_notices():
-                say(notice)
+            say(*store.take_notices())
 
 
 def _as_of(store: Store, when: str | None) -> AbstractContextManager[Store]:

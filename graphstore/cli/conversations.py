@@ -1,11 +1,9 @@
 """Commands on conversations."""
 
-from typing import get_args
-
 import click
 
 from graphstore import InvalidInput, Scopes, Store
-from graphstore.cli.common import text_argument, with_store
+from graphstore.cli.common import scope_option, text_argument, with_store
 from graphstore.cli.output import Reply, block, bold, dim, mark
 from graphstore.errors import quote
 from graphstore.memory.conversations import ROLES, Role
@@ -23,11 +21,7 @@ def conversation() -> None:
 @click.argument("role", type=click.Choice(ROLES))
 @click.argument("text")
 @click.option("--to", default=DEFAULT_CONVERSATION, show_default=True, help="The conversation.")
-@click.option(
-    "--scope",
-    type=click.Choice(get_args(Scope)),
-    help="Who sees it. In a project the default is private; project commits it for the team.",
-)
+@scope_option("Who sees it. In a project the default is private; project commits it for the team.")
 @with_store(creates=True, stores_text=True, scoped=True)
 def append_turn(store: Store, role: Role, text: str, to: str, scope: Scope | None) -> Reply:
     """Add a turn. With - as TEXT, read standard input."""
@@ -46,7 +40,8 @@ def list_conversations(store: Store, name: str | None) -> Reply:
         turns = store.turns(name)
         return Reply(turns, (mark(turn.place) + _turn_line(turn) for turn in turns))
     lengths = store.conversations()
-    return Reply(lengths, (f"{bold(n)}  {dim(count(size, 'turn'))}" for n, size in lengths.items()))
+    lines = (f"{bold(name)}  {dim(count(size, 'turn'))}" for name, size in lengths.items())
+    return Reply(lengths, lines, "" if lengths else "No conversations.")
 
 
 @conversation.command("search")
@@ -58,9 +53,8 @@ def search_conversations(store: Store, query: tuple[str, ...], limit: int) -> Re
     turns = [
         hit.fact for hit in store.recall(" ".join(query), limit=limit, types=[CONVERSATION_TYPE])
     ]
-    return Reply(
-        turns, (f"{mark(turn.place)}{dim(turn.entity)}  {_turn_line(turn)}" for turn in turns)
-    )
+    lines = (f"{mark(turn.place)}{dim(turn.entity)}  {_turn_line(turn)}" for turn in turns)
+    return Reply(turns, lines, "" if turns else "Nothing found.")
 
 
 @conversation.command("rm")

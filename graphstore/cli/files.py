@@ -3,19 +3,18 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from graphstore import Store
-from graphstore.cli.common import UserPath, db_option, opened_store, with_store
-from graphstore.cli.output import Reply, plain, say
+from graphstore.cli.common import UserPath, db_option, opened_store, scope_option, with_store
+from graphstore.cli.output import Reply, plain, progress_bar, say
 from graphstore.errors import InvalidInput
 from graphstore.formats import FORMATS, Format
-from graphstore.records import ImportedFile, ImportReport, Scope
+from graphstore.records import ImportedFile, ImportReport
 from graphstore.wording import count
 
 _FILES_LISTED = 30
@@ -32,11 +31,7 @@ def _all_exist(given: dict[str, Any]) -> bool:
 @click.command("import")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=UserPath(allow_dash=True))
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and store nothing.")
-@click.option(
-    "--scope",
-    type=click.Choice(get_args(Scope)),
-    help="In a project the default is private, or project for memory files and tables.",
-)
+@scope_option("In a project the default is private, or project for memory files and tables.")
 @click.option("--encoding", metavar="NAME", help="For a file that is not Unicode: windows-1252.")
 @click.option("-y", "--yes", is_flag=True, help="With no PATH, import all that is found.")
 @click.option("--drop", is_flag=True, help="Take out the documents that came from each PATH.")
@@ -55,13 +50,12 @@ def import_(store: Store, paths: tuple[str, ...], yes: bool, drop: bool, **optio
         return Reply(ImportReport(None, {}, {}, [], []), message="Nothing was imported.")
     if not paths:  # Even a document that is only a table.
         options["scope"] = options["scope"] or "private"
-    with _progress_bar() as progress:
+    with progress_bar("Importing", share=0.9) as progress:
         report = store.import_file(given, progress=progress, **options)
     warnings = list(report.warnings)
     if (more := len(warnings) - _FILES_LISTED) > 0 and not options["dry_run"]:
         warnings[_FILES_LISTED:] = [f"…and {more:,} more, which --dry-run lists."]
-    for line in (*_listing(report.files, options["dry_run"]), *report.problems, *warnings):
-        say(line)
+    say(*_listing(report.files, options["dry_run"]), *report.problems, *warnings)
     summary = _summary(report, options["dry_run"])
     return Reply(report, message=summary, status=1 if report.problems else 0)
 
@@ -96,15 +90,6 @@ def _chosen(store: Store, *, asking: bool) -> list[Path]:
     if not numbered.keys() >= set(picked):
         raise InvalidInput(f"Answer all, none, or numbers from 1 to {len(found)}.")
     return [path for number in dict.fromkeys(picked) for path in numbered[number]]
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """The end of the bar is for indexing what was read last."""
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(length=100, label="Importing", file=sys.stderr, hidden=hidden) as bar:
-        yield lambda done, total: bar.update(max(90 * done // max(total, 1) - bar.pos, 0))
-        bar.update(100 - bar.pos)
 
 
 def _listing(files: Sequence[ImportedFile], dry_run: bool) -> Iterator[str]:

@@ -8,8 +8,8 @@ import click
 
 from graphstore import Entity, Fact, InvalidInput, NotFound, Observation, Store
 from graphstore.cli.common import with_store
-from graphstore.cli.output import Reply, block, bold, dim, fact_line, mark, relation_lines, say
-from graphstore.errors import UnknownEntity, quote
+from graphstore.cli.output import Reply, block, bold, dim, fact_line, mark, relation_lines
+from graphstore.errors import did_you_mean, quote
 from graphstore.records import PASSAGES_TYPE, as_json
 from graphstore.wording import count
 
@@ -131,9 +131,9 @@ def relate(store: Store, source: str, type: str, target: str, remove: bool) -> R
     _require_text(source, type, target)
     created = store.relate(source, type, target)
     missing = store.missing([source, target])
-    for name, near in missing.items():
-        say(str(UnknownEntity(name, near)))
     message = "Added the relation." if created else "That relation was already there."
+    for name, near in missing.items():
+        message += f" There is no entity {quote(name)} yet{did_you_mean(near) or '.'}"
     return Reply(data | {"created": created, "missing": missing}, message=message)
 
 

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import click
 
 from graphstore import Fact, InvalidInput, NotFound, Remembered, Store
-from graphstore.cli.common import text_argument, with_store
+from graphstore.cli.common import kinds_option, scope_option, tags_option, text_argument, with_store
 from graphstore.cli.output import Reply, block, fact_line, marks, plain, relation_lines, say
 from graphstore.errors import did_you_mean, quote
 from graphstore.memory import briefing
@@ -23,7 +23,7 @@ _LIKE_AN_ID = re.compile(r"([a-z-]+:)?f[0-9]+|n(?=.*[0-9])[a-z0-9]{5,14}")
 
 _kind = click.option("--kind", metavar="WORD", help=f"Any word, such as {', '.join(KINDS[:5])}.")
 _tags = click.option("--tag", "tags", multiple=True, help="A tag. Give it again for more.")
-_title = click.option("--title")
+_title = click.option("--title", help="A short heading for it.")
 _source = click.option("--source", help="Where it comes from.")
 _tier = click.option(
     "--tier",
@@ -51,11 +51,9 @@ _expires = click.option(
 @_pin
 @_expires
 @_tier
-@click.option(
-    "--scope",
-    type=click.Choice(get_args(Scope)),
-    help="project (the default) is for the team, private for you in this clone, and personal for "
-    "you everywhere.",
+@scope_option(
+    "project (the default) is for the team, private for you in this clone, and personal for you "
+    "everywhere."
 )
 @with_store(creates=True, stores_text=True, scoped=True)
 def remember(store: Store, text: str, **details: Any) -> Reply:
@@ -88,8 +86,8 @@ def _remarks(store: Store, result: Remembered) -> Iterator[str]:
 @click.argument("query", nargs=-1)
 @click.option("-n", "--limit", default=10, type=click.IntRange(1), show_default=True)
 @click.option("--about", metavar="NAME", help="Only the facts of this entity.")
-@click.option("--kind", "kinds", multiple=True, metavar="WORD", help="Only this kind.")
-@click.option("--tag", "tags", multiple=True, help="Only notes with this tag.")
+@kinds_option
+@tags_option
 @click.option("--file", type=click.Path(), help="List instead the notes about this file.")
 @click.option("--transient", is_flag=True, help="Include transient notes.")
 @click.option(
@@ -125,8 +123,7 @@ def recall(
         tags=tags or None,
         transient=transient,
     )
-    for notice in hits.notices:
-        say(notice)
+    say(*hits.notices)
     data = [as_json(hit.fact) | {"score": hit.score, "passage": hit.passage} for hit in hits]
     return Reply(
         data,
@@ -148,7 +145,7 @@ def recall(
 @click.option("--done/--not-done", default=None, help="A goal that is done leaves the briefing.")
 @click.option("--keep", is_flag=True, help='It still holds, so clear "may be outdated".')
 @_tier
-@click.option("--scope", type=click.Choice(get_args(Scope)), help="Move it to this scope.")
+@scope_option("Move it to this scope.")
 @with_store(stores_text=True, scoped=True)
 def revise(store: Store, ids: tuple[str, ...], tags: tuple[str, ...], **details: Any) -> Reply:
     """Correct facts in place, by their ids, or move notes to another scope.

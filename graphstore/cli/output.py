@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import click
@@ -32,8 +34,18 @@ def emit(reply: Reply, as_data: bool) -> None:
         say(reply.message)
 
 
-def say(message: str) -> None:
-    click.echo(block(redact(message)), err=True)
+def say(*messages: str) -> None:
+    for message in messages:
+        click.echo(block(redact(message)), err=True)
+
+
+@contextmanager
+def progress_bar(label: str, share: float = 1) -> Iterator[Callable[[int, int], None]]:
+    """In a terminal. What is reported fills a `share` of it, and the rest is for finishing."""
+    hidden = not sys.stderr.isatty()
+    with click.progressbar(length=100, label=label, file=sys.stderr, hidden=hidden) as bar:
+        yield lambda done, of: bar.update(max(int(100 * share * done / max(of, 1)) - bar.pos, 0))
+        bar.update(100 - bar.pos)
 
 
 def plain(text: str) -> str:
@@ -82,6 +94,8 @@ def fact_line(fact: Fact) -> str:
 
 
 def relation_lines(store: Store, relations: Sequence[Relation]) -> list[str]:
+    if not relations:  # Each call to a project's store checks its files.
+        return []
     label = store.labels(end for each in relations for end in (each.source, each.target))
     return [
         f"{plain(label[each.source])} {dim(f'-{each.type}->')} {plain(label[each.target])}"

@@ -26,8 +26,7 @@ def init(folder: Path, as_data: bool) -> None:
     with Store(location, actor="cli") as store:
         store.info()  # In a clone, the first call restores the database from the committed text.
         notices += store.take_notices()
-    for notice in notices:
-        say(notice)
+    say(*notices)
     home = location.database.parent
     message = f"Set up {home}; commit it." if created else f"{home} is set up."
     data = {"folder": str(home), "created": list(map(str, created)), "notices": notices}
@@ -77,8 +76,7 @@ def repair(file: Path | None, db: str | None, as_data: bool) -> None:
         raise InvalidInput("This store has no mirror; name the file to repair.")
     results = {each: conflicts.repair(each) for each in files}
     warnings = [warning for result in results.values() for warning in result.warnings]
-    for warning in warnings:
-        say(warning)
+    say(*warnings)
     copies = {str(each): str(copy) for each, (copy, _) in results.items() if copy}
     said = [f"Repaired {each}, and kept a copy as {copy}." for each, copy in copies.items()] + talks
     message = " ".join([*said, "If git is mid-merge, `git add` the result."]) if said else ""

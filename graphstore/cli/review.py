@@ -7,7 +7,7 @@ from typing import Any, get_args
 import click
 
 from graphstore import InvalidInput, Store
-from graphstore.cli.common import with_store
+from graphstore.cli.common import kinds_option, tags_option, with_store
 from graphstore.cli.output import Reply, block, bold, dim, mark, plain
 from graphstore.project.results import REASONS, Concern, Entry, Reason
 from graphstore.wording import count, shorten
@@ -27,15 +27,15 @@ def _lines(entry: Entry, bullet: str = "-") -> Iterator[str]:
         entry.writers and f"by {' with '.join(entry.writers)}",
         entry.edited_at and f"(edited {entry.edited_at[:10]})",
     ]
-    yield f"  {bullet} {mark(fact.place)}{block(text, '    ')}"
+    yield f"{bullet:>3} {mark(fact.place)}{block(text, '    ')}"
     yield f"    {dim(' '.join(str(each) for each in details if each))}"
     if fact.outdated:
         yield f"    {click.style(plain(fact.outdated), fg='yellow')}"
 
 
 @click.command()
-@click.option("--kind", "kinds", multiple=True, metavar="WORD", help="Only this kind.")
-@click.option("--tag", "tags", multiple=True, help="Only notes with this tag.")
+@kinds_option
+@tags_option
 @click.option("--author", metavar="NAME", help="Only by this person or program.")
 @click.option("--scope", "--layer", "layer", metavar="NAME", help="Only in this scope.")
 @click.option("--since", metavar="DATE", help="Only those written from this day on.")
@@ -87,7 +87,7 @@ def _report(concerns: list[Concern], limit: int) -> Iterator[str]:
         yield f"{bold(f'{title} ({len(listed):,})')}  {dim(advice)}"
         for concern in listed[:limit]:
             for place, entry in enumerate(concern.entries):
-                yield from _lines(entry, "+" if place else "-")
+                yield from _lines(entry, "vs" if place else "-")
             if concern.change:
                 yield f"    To bring it back: graphstore undo {concern.change}"
         if more := listed[limit:]:

@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import click
 
 from graphstore import InvalidInput, Scopes, Store
 from graphstore.agents import meaning
-from graphstore.cli.common import with_store
-from graphstore.cli.output import Reply, block, dim, mark, marks, relation_lines, say
+from graphstore.cli.common import kinds_option, tags_option, with_store
+from graphstore.cli.output import Reply, block, dim, mark, marks, progress_bar, relation_lines, say
 from graphstore.errors import quote
 from graphstore.search import EntityHit, FactHit, SearchResult, matched_spans
 from graphstore.search.results import SERVICE
@@ -25,8 +26,8 @@ _NUMBER = click.FloatRange(0)
     "--facts", "facts_per_entity", default=5, type=click.IntRange(0), help="The most facts of each."
 )
 @click.option("-t", "--type", "types", multiple=True, help="Only entities of this type.")
-@click.option("--kind", "kinds", multiple=True, help="Only notes of this kind.")
-@click.option("--tag", "tags", multiple=True, help="Only facts with this tag.")
+@kinds_option
+@tags_option
 @click.option("--since", metavar="TIME", help="Only facts written from this date or time on.")
 @click.option("--until", metavar="TIME", help="Only facts written up to this date or time.")
 @click.option("--transient", is_flag=True, help="Include transient facts.")
@@ -46,8 +47,7 @@ def search(store: Store, query: tuple[str, ...], explain: bool, **options: Any) 
         raise InvalidInput("Give a query, or a filter such as --since.")
     # An option that was not given is an empty tuple, which as a filter would pass nothing.
     result = store.search(text, **{name: value for name, value in options.items() if value != ()})
-    for notice in result.notices:
-        say(notice)
+    say(*result.notices)
     message = "" if result.entities else "Nothing matches."
     return Reply(result, _lines(store, result, text, explain), message)
 
@@ -58,6 +58,7 @@ def _lines(store: Store, result: SearchResult, query: str, explain: bool) -> Ite
     held: dict[str, list[FactHit]] = {}
     for each in result.facts:
         held.setdefault(each.fact.entity, []).append(each)
+    through = iter(relation_lines(store, [r for hit in result.entities for r in hit.through]))
     for hit in result.entities:
         entity = hit.entity
         heading = (
@@ -66,7 +67,7 @@ def _lines(store: Store, result: SearchResult, query: str, explain: bool) -> Ite
             + (dim(f" ({entity.type})") if entity.type else "")
         )
         yield f"{heading}: {_marked(entity.definition, query)}" if entity.definition else heading
-        yield from (f"  {dim('through')} {line}" for line in relation_lines(store, hit.through))
+        yield from (f"  {dim('through')} {line}" for line in islice(through, len(hit.through)))
         if explain:
             yield f"  {_shares(hit)}"
         for each in held.get(entity.name, ()):
@@ -114,11 +115,8 @@ def embed(store: Store, model: str | None, url: str | None, off: bool) -> Reply:
             raise InvalidInput("Give --model or --off, not both.")
         store.embed_off()
         return Reply({"model": None, "added": 0, "total": 0}, message="Embeddings are off.")
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(length=1000, label="Embedding", file=sys.stderr, hidden=hidden) as bar:
-        done = store.embed(
-            model, url=url, progress=lambda n, of: bar.update(1000 * n // of - bar.pos)
-        )
+    with progress_bar("Embedding") as progress:
+        done = store.embed(model, url=url, progress=progress)
     if isinstance(store, Scopes) and not (model or done.model.startswith(SERVICE)):
         meaning.choose()
     added = count(done.added, "text")

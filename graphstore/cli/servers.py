@@ -13,7 +13,7 @@ import click
 from graphstore import InvalidInput, Location, Store
 from graphstore.agents import meaning
 from graphstore.agents.clients import CLIENTS
-from graphstore.agents.stand_in import needs_stand_in
+from graphstore.agents.fallback import needs_fallback
 from graphstore.cli.common import db_option, find_store, opened_store
 from graphstore.cli.output import say
 from graphstore.scopes import open_memory
@@ -40,7 +40,7 @@ _no_token_option = click.option(
     show_default=True,
     help="The most that a tool's search result or page may hold.",
 )
-@click.option("--stand-in-for", "client", type=click.Choice(list(CLIENTS)), hidden=True)
+@click.option("--fallback-for", "client", type=click.Choice(list(CLIENTS)), hidden=True)
 @db_option
 def mcp(tools: str, read_only: bool, max_bytes: int, client: str | None, db: str | None) -> None:
     """Serve the store to an MCP client over standard input and output."""
@@ -55,9 +55,9 @@ def mcp(tools: str, read_only: bool, max_bytes: int, client: str | None, db: str
 
     gc.freeze()
     gc.enable()
-    console.capture()
+    console.start()
     project = click.get_current_context().find_root().params["project"]
-    if client and not needs_stand_in(client, project):
+    if client and not needs_fallback(client, project):
         stdio.serve(idle_server("This entry is not needed in this folder."))
         return
     location = find_store(db, tools)

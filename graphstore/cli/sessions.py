@@ -28,7 +28,8 @@ def status(store: Store, limit: int) -> Reply:
     """Show what the last agent sessions here were given, recalled and saved."""
     assert store.location
     setting = Setting.read(store.location.project)
-    found = [_described(store, each) for each in activity.sessions(store.location, limit)]
+    with store.reading():
+        found = [_described(store, each) for each in activity.sessions(store.location, limit)]
     messages = [describe(setting)]
     if setting.is_on and not (store.location.project and store.location.is_found):
         messages = ["Sessions are captured only in a project. `graphstore init` starts one."]

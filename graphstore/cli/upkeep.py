@@ -10,7 +10,6 @@ from graphstore.cli.output import Reply, bold, dim, plain, relation_lines
 from graphstore.wording import count
 
 _TYPES_SHOWN = 10
-
 _DUPLICATES_SHOWN = 50
 
 
@@ -22,14 +21,15 @@ def info(store: Store) -> Reply:
     commonest = list(found.types.items())[:_TYPES_SHOWN]
     rows = {
         "store": f"{found.path} ({found.reason})",
-        "mirror": found.mirror,
+        "files" if store.location and store.location.project else "mirror": found.mirror,
         "size": f"{found.bytes / 1e6:.1f} MB",
         **{name: f"{number:,}" for name, number in found.counts.items()},
         "types": ", ".join(f"{name or '(none)'} {number:,}" for name, number in commonest),
         **{name: _scope_line(each) for name, each in found.scopes.items()},
     }
+    width = max(map(len, rows))
     return Reply(
-        found, (f"{dim(f'{name:12}')} {plain(text)}" for name, text in rows.items() if text)
+        found, (f"{dim(n.ljust(width))} {plain(text)}" for n, text in rows.items() if text)
     )
 
 

@@ -30,7 +30,7 @@ class _Formatter(logging.Formatter):
         return f"graphstore: {line}"
 
 
-def capture() -> None:
+def start() -> None:
     """Send this process's log to stderr and to `recent`."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())

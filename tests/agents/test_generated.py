@@ -87,7 +87,7 @@ def test_committed_hooks_work_in_each_shell(target, shell, project):
         assert answer(line, folder, shell=shell, PATH=os.defpath) == {}
 
 
-def test_a_stand_in_hook_answers_only_where_the_projects_cannot(project, tmp_path):
+def test_a_fallback_hook_answers_only_where_the_projects_cannot(project, tmp_path):
     folder = project("claude")
     line = hook_line("claude", folder / ".claude/settings.local.json")
 
@@ -105,7 +105,7 @@ def test_a_stand_in_hook_answers_only_where_the_projects_cannot(project, tmp_pat
     ("target", "file"),
     [("claude", ".claude/settings.local.json"), ("gemini", "~/.gemini/settings.json")],
 )
-def test_an_idle_stand_in_hook_starts_no_program(target, file, project, tmp_path):
+def test_an_idle_fallback_hook_starts_no_program(target, file, project, tmp_path):
     folder = project(target)
     line = hook_line(target, folder / Path(file).expanduser())
     (tmp_path / "my tools/graphstore").write_text("""#!/bin/sh\necho '' >"$MARK"\n""", "utf-8")
@@ -138,7 +138,7 @@ def served(entry, folder, path):
     return anyio.run(talk)
 
 
-def test_a_stand_in_server_has_tools_only_where_the_projects_cannot_start(project, tmp_path):
+def test_a_fallback_server_has_tools_only_where_the_projects_cannot_start(project, tmp_path):
     folder = project("codex")
     config = tomllib.loads((Path.home() / ".codex/config.toml").read_text("utf-8"))
     entry = config["mcp_servers"]["my-graphstore"]

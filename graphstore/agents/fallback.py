@@ -1,6 +1,6 @@
-"""When a stand-in answers.
+"""When a fallback answers.
 
-A project's entries call `graphstore` by name. A stand-in has its full path, lives in the user's own
+A project's entries call `graphstore` by name. A fallback has its full path, lives in the user's own
 settings, and answers only where the project's entry cannot run.
 """
 
@@ -15,7 +15,7 @@ from graphstore.agents.clients import CLIENTS, PROGRAM
 from graphstore.location import PROJECT_FOLDER, find_project
 
 
-def needs_stand_in(target: str, start: str | None = None) -> bool:
+def needs_fallback(target: str, start: str | None = None) -> bool:
     """`start` is where the client was started. Some tell their hooks in a variable."""
     folder = Path(start or os.getenv(f"{target.upper()}_PROJECT_DIR") or ".").resolve()
     project = find_project(folder)
@@ -25,7 +25,7 @@ def needs_stand_in(target: str, start: str | None = None) -> bool:
 
 
 def unless_idle(target: str) -> str:
-    """What lets the shell skip a stand-in hook in the usual case, which saves starting Python."""
+    """What lets the shell skip a fallback hook in the usual case, which saves starting Python."""
     if sys.platform == "win32" or not (start := CLIENTS[target].started_in):
         return ""
     return f"test -d {start}/{PROJECT_FOLDER} && command -v {PROGRAM} >/dev/null || "
