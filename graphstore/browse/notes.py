@@ -14,8 +14,6 @@ from graphstore.graph.layers import Layers
 from graphstore.memory.conversations import ROLES
 from graphstore.naming import is_generated_id
 from graphstore.project import listing
-from graphstore.project.index import Index
-from graphstore.project.names import Names
 from graphstore.search.text import matched_spans
 
 Hit = tuple[Entry, str | None]
@@ -151,8 +149,7 @@ def present_name(layers: Layers, name: str) -> str | None:
     """Of an entity that may have been renamed or merged, here or, as files say, by others."""
     db = layers[0].db
     heirs = [now for old, now in spelling.names_like(db, [name]) if old == name]
-    heirs.append(Names(Index(db).find("renamed").values()).meant(name))
-    return next((heir for heir in heirs if entities.exists(db, heir)), None)
+    return name if entities.exists(db, name) else next(iter(heirs), None)
 
 
 def _is_named(hit: EntityHit, query: str) -> bool:

@@ -31,6 +31,23 @@ _CANDIDATES = f"""
   ) WHERE NOT EXISTS (SELECT 1 FROM holders JOIN links ON id = link_id WHERE note_id = name)
 """
 
+# An entity that was merged away has left its last name as an alias. A clone has only the files.
+_FORMER_NAMES = """
+    SELECT written.value AS old, coalesce((SELECT id FROM entities WHERE id = row_id), (
+        SELECT entities.id FROM entities, json_each(aliases) AS alias
+        WHERE aliases IS NOT NULL AND alias.value = (
+            SELECT image ->> 'name' FROM change_rows
+            WHERE table_name = 'entities' AND row_id = was.row_id ORDER BY change_id DESC))) AS heir
+    FROM json_each(?4) AS written CROSS JOIN change_rows AS was INDEXED BY change_rows_by_name
+    ON image IS NOT NULL AND table_name = 'entities'
+      AND json_extract(image, '$.name') = +written.value
+    UNION
+    SELECT former.value, entities.id FROM project_keys CROSS JOIN project_files USING (path)
+    CROSS JOIN json_each(page, '$.formerly') AS former
+    CROSS JOIN entities ON name = coalesce(page ->> '$.name.name', page ->> 'name')
+    WHERE project_keys.key = 'renamed' AND former.value IN (SELECT value FROM json_each(?4))
+"""
+
 
 def index_form(name: str) -> str:
     """What the index holds: no separators, and ASCII letters in lower case."""
@@ -62,7 +79,8 @@ def stored_name(db: Connection, name: str, *, aliases: bool = True) -> str:
 def names_like(db: Connection, texts: Collection[str]) -> list[tuple[str, str]]:
     """Every alias, and each name that may be one of the texts, with the name of its entity.
 
-    That includes names that the history shows an entity to have had, since notes still use them.
+    That includes names that the history or a project's files show an entity to have had, since
+    notes still use them.
     Notes and conversations are not things that a text speaks of by name.
     """
     # The index knows neither Unicode's forms nor letter case outside ASCII.
@@ -81,13 +99,9 @@ def names_like(db: Connection, texts: Collection[str]) -> list[tuple[str, str]]:
         SELECT CAST(alias.value AS TEXT), name FROM entities, json_each(aliases) AS alias
         WHERE aliases IS NOT NULL AND alias.value IS NOT NULL
         UNION ALL
-        SELECT written.value, name FROM json_each(?4) AS written
-        CROSS JOIN change_rows INDEXED BY change_rows_by_name
-        ON image IS NOT NULL AND table_name = 'entities'
-          AND json_extract(image, '$.name') = +written.value
-        CROSS JOIN entities ON entities.id = row_id
+        SELECT old, name FROM ({_FORMER_NAMES}) CROSS JOIN entities ON entities.id = heir
         WHERE entities.type NOT IN (?2, ?3, ?5)
-          AND NOT EXISTS (SELECT 1 FROM entities WHERE name = written.value)
+          AND NOT EXISTS (SELECT 1 FROM entities WHERE name = old)
         """,
         (
             to_json(list(set(map(index_form, [*texts, *varied])))),

@@ -408,13 +408,22 @@ def test_an_override_outlasts_purges_of_the_note_that_it_hides(memory):
         assert found(memory, "indent") == {"Indent with spaces": "private"}
 
 
-@pytest.mark.parametrize("verb", ["rename", "merge"])
-def test_private_notes_follow_an_entity_to_its_new_name(project, memory, verb):
+@pytest.mark.parametrize("where", ["here", "in a clone", "outside a project"])
+@pytest.mark.parametrize("verbs", [["rename"], ["merge"], ["rename", "merge"]], ids="-".join)
+def test_narrower_notes_follow_an_entity_to_its_new_name(project, scopes_of, verbs, where):
+    memory = scopes_of(Checkout(project.root.parent) if where == "outside a project" else project)
     memory.remember("Ours", about="Billing")
-    memory.remember("Mine", about="Billing", scope="private")
-    if verb == "merge":
-        project.add("Invoicing")
-    getattr(project, verb)("Billing", "Invoicing")
+    memory.remember("Mine", about="Billing", scope="personal")
+    project.commit()
+    team = project.clone("team") if where == "in a clone" else memory
+    names = ["Billing", *["Bills"] * len(verbs[1:]), "Invoicing"]
+    for verb, old, new in zip(verbs, names, names[1:], strict=False):
+        if verb == "merge":
+            team.add(new)
+        getattr(team, verb)(old, new)
+    if team is not memory:
+        team.commit()
+        project.git("pull", team.root)
     assert memory.entity("Invoicing").observations == ["Ours", "Mine"]
     assert [hit.fact.content for hit in memory.recall("mine", about="Invoicing")] == ["Mine"]
     assert len(memory.recall("", about="Invoicing")) == 2
