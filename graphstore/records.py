@@ -246,6 +246,7 @@ class Relation(NamedTuple):
     note_id: str | None = None
     retired_at: str | None = None
     extra: Mapping[str, Any] = NO_EXTRA
+    layer: str | None = None
 
     @property
     def is_derived(self) -> bool:

@@ -60,7 +60,7 @@ def show(store: Store, name: str, depth: int) -> Reply:
             lines = [*heading, fact_line(fact), *_indented(relation_lines(store, relations))]
             return Reply(as_json(fact) | {"relations": relations}, lines)
         entity = store.entity(name)
-        relations = [] if entity.layer else store.neighbours(entity.name, depth=depth).relations
+        relations = store.neighbours(entity.name, depth=depth).relations
         lines = [*_entity_lines(entity), *_indented(relation_lines(store, relations))]
     data = as_json(entity) | {"observations": entity.observations, "relations": relations}
     return Reply(data, lines)

@@ -98,6 +98,7 @@ def relation_lines(store: Store, relations: Sequence[Relation]) -> list[str]:
         return []
     label = store.labels(end for each in relations for end in (each.source, each.target))
     return [
-        f"{plain(label[each.source])} {dim(f'-{each.type}->')} {plain(label[each.target])}"
+        mark(each.layer)
+        + f"{plain(label[each.source])} {dim(f'-{each.type}->')} {plain(label[each.target])}"
         for each in relations
     ]

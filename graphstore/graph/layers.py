@@ -7,17 +7,20 @@ layer has a note that it yields to.
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from graphstore.database import Connection, to_json
 from graphstore.errors import NotFound, UnknownEntity, quote
-from graphstore.graph import entities, facts, spelling
+from graphstore.graph import entities, facts, relations, spelling
 from graphstore.naming import id_after, is_counter, rival_note_id
-from graphstore.records import OVERRIDES, YIELDS_TO, Fact
+from graphstore.records import OVERRIDES, YIELDS_TO, Fact, Relation
 
 _AMONG = "note_id IN (SELECT value FROM json_each(?))"
 _PURGES_FOLLOWED = 8
 """Each gives what remains of a note a new id."""
+_IDS_EACH = 10**12
+"""Each layer's relations are numbered after those of the last, so that an id can be a cursor."""
 
 
 def bound_to_text(note: Fact) -> str:
@@ -99,6 +102,28 @@ class Layers(list[Layer]):
             return not fact.superseded_at, fact.superseded_at, is_own, fact.link_id
 
         return sorted(found.values(), key=age)
+
+    def relations(
+        self, names: Collection[str] | None, *, after: int = 0, limit: int | None = None, **how: Any
+    ) -> list[Relation]:
+        """As `relations.read`, without those that a nearer layer has or a hidden note states."""
+        found = relations.read(self[0].db, names, after=after, limit=limit, **how)
+        return list(islice(chain(found, self._farther(names, after, limit, how)), limit))
+
+    def count_relations(self, names: Collection[str]) -> int:
+        return relations.count(self[0].db, names) + len(self.relations(names, after=_IDS_EACH))
+
+    def _farther(
+        self, names: Collection[str] | None, after: int, batch: int | None, how: dict[str, Any]
+    ) -> Iterator[Relation]:
+        for place, layer in enumerate(self[1:], 1):
+            last = after - (start := place * _IDS_EACH)
+            while found := relations.read(layer.db, names, after=last, limit=batch, **how):
+                last, hidden = found[-1].id, self.hidden(layer, [each.note_id for each in found])
+                for each in found:
+                    nearer = (relations.find(db, *each[1:4]) for _, db in self[:place])
+                    if each.note_id not in hidden and not any(nearer):
+                        yield each._replace(id=start + each.id, layer=layer.name)
 
     def entity_name(self, name: str) -> str:
         """The name that the nearest layer to know this one has for it, or else the same."""

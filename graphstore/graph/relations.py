@@ -22,9 +22,7 @@ def select(db: Connection, where: str, bindings: Any = None) -> list[Relation]:
         f"SELECT id, source, type, target, note_id, retired_at, extra FROM relations WHERE {where}",
         bindings,
     )
-    return [
-        Relation._make((*row[:-1], from_json(row[-1]) if row[-1] else NO_EXTRA)) for row in rows
-    ]
+    return [Relation._make((*row, from_json(extra) or NO_EXTRA, None)) for *row, extra in rows]
 
 
 def read(

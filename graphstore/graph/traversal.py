@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
-from graphstore.database import Connection
-from graphstore.graph import entities, relations
+from graphstore.graph import relations
+from graphstore.graph.layers import Layers
 from graphstore.graph.relations import Direction
 from graphstore.records import Neighbourhood, Relation
 
@@ -18,15 +18,15 @@ class _Walk:
 
     def __init__(
         self,
-        db: Connection,
+        layers: Layers,
         start: str,
         direction: Direction,
         types: Collection[str] | None,
         follow: Follow | None,
     ) -> None:
-        if not relations.is_an_end(db, start):
-            entities.require(db, start)
-        self._read = partial(relations.read, db, direction=direction, types=types)
+        if not any(relations.is_an_end(db, start) for _, db in layers):
+            layers.having(start)
+        self._read = partial(layers.relations, direction=direction, types=types)
         self._follow = follow
         self.frontier = [start]
         self.reached_by: dict[str, Relation | None] = {start: None}
@@ -49,7 +49,7 @@ class _Walk:
 
 
 def neighbours(
-    db: Connection,
+    layers: Layers,
     name: str,
     *,
     depth: int,
@@ -57,7 +57,7 @@ def neighbours(
     types: Collection[str] | None,
     limit: int | None,
 ) -> Neighbourhood:
-    walk = _Walk(db, name, direction, types, None)
+    walk = _Walk(layers, name, direction, types, None)
     distances = {name: 0}
     crossed: dict[int, Relation] = {}
     truncated = False
@@ -73,7 +73,7 @@ def neighbours(
 
 
 def shortest_path(
-    db: Connection,
+    layers: Layers,
     source: str,
     target: str,
     *,
@@ -83,8 +83,8 @@ def shortest_path(
     follow: Follow | None,
 ) -> list[Relation] | None:
     """Walk from both ends, always moving the smaller frontier, until they meet."""
-    ahead = _Walk(db, source, direction, types, follow)
-    behind = _Walk(db, target, _BACKWARDS.get(direction, direction), types, follow)
+    ahead = _Walk(layers, source, direction, types, follow)
+    behind = _Walk(layers, target, _BACKWARDS.get(direction, direction), types, follow)
     if source == target:
         return []
     hops = 0

@@ -162,7 +162,10 @@ class StoreBase:
 
     @contextmanager
     def exact_names(self) -> Iterator[Self]:
-        """Inside the block, a name never stands for an alias or another Unicode form of it."""
+        """Inside the block, a name never stands for an alias or another Unicode form of it.
+
+        Only the store's own relations are read, and no layer's.
+        """
         with _setting(_exact_names, True):
             yield self
 
@@ -189,6 +192,10 @@ class StoreBase:
     @property
     def _actor(self) -> str:
         return _acting_as.get() or self._default_actor
+
+    @property
+    def _is_exact(self) -> bool:
+        return _exact_names.get()
 
     @property
     def _root(self) -> Path | None:
@@ -258,23 +265,21 @@ class StoreBase:
     def _types(self, db: Connection, table: str, types: Iterable[str] | None) -> list[str] | None:
         """The stored types of a table that a caller's types stand for."""
         given = None if types is None else as_names("types", types)
-        return (
-            spelling.stored_types(db, table, given) if given and not _exact_names.get() else given
-        )
+        return spelling.stored_types(db, table, given) if given and not self._is_exact else given
 
     def _meant(self, db: Connection, name: str, *, aliases: bool = True) -> str:
         """The stored name that a caller's name stands for."""
         check_name("A name", name)
-        return name if _exact_names.get() else spelling.stored_name(db, name, aliases=aliases)
+        return name if self._is_exact else spelling.stored_name(db, name, aliases=aliases)
 
     def _meant_in(self, layers: Layers, name: str) -> str:
         check_name("A name", name)
-        return name if _exact_names.get() else layers.entity_name(name)
+        return name if self._is_exact else layers.entity_name(name)
 
     def _all_meant(self, db: Connection, names: Iterable[str] | None) -> list[str] | None:
         """The names, and those that they stand for."""
         given = None if names is None else as_names("names", names)
-        if given is None or _exact_names.get():
+        if given is None or self._is_exact:
             return given
         return [*given, *(self._meant(db, name) for name in entities.absent(db, given))]
 

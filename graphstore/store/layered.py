@@ -1,4 +1,4 @@
-"""Reading an entity from every layer, for the kinds of store whose layers are one memory."""
+"""Reading entities and relations from every layer, for stores whose layers are one memory."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,8 @@ from graphstore.validation import as_names, check_count
 
 
 class LayeredEntities(Store):
+    _is_one_graph = True
+
     def entity(self, name: str, *, facts: bool = True) -> Entity:
         """As the nearest layer that has it describes it, with the facts of every layer."""
         with self._reading_layers() as layers:
@@ -38,7 +40,8 @@ class LayeredEntities(Store):
             return [fact for each in held for fact in each]
 
     def labels(self, names: Iterable[str]) -> dict[str, str]:
-        found = {name: name for name in as_names("names", names)}
+        if not (found := {name: name for name in as_names("names", names)}):
+            return found
         with self._reading_layers() as layers:
             for _, db in reversed(layers):
                 found |= entities.labels(db, found)

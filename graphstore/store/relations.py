@@ -1,10 +1,12 @@
 """Verbs on relations, and walks along them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from graphstore.database import Connection
 from graphstore.graph import relations, traversal
+from graphstore.graph.layers import Layer, Layers
 from graphstore.graph.relations import Direction
 from graphstore.records import NO_EXTRA, Neighbourhood, Relation
 from graphstore.store.base import StoreBase
@@ -12,6 +14,9 @@ from graphstore.validation import as_names, check_count, check_extra, check_name
 
 
 class RelationVerbs(StoreBase):
+    _is_one_graph = False
+    """Whether its layers' relations are read with its own."""
+
     def relate(
         self, source: str, type: str, target: str, *, extra: Mapping[str, Any] = NO_EXTRA
     ) -> bool:
@@ -47,8 +52,8 @@ class RelationVerbs(StoreBase):
 
     def count_relations(self, names: Iterable[str]) -> int:
         """The number of current relations with an end at one of the names."""
-        with self._reading() as db:
-            return relations.count(db, self._all_meant(db, names) or ())
+        with self._reading_graph() as layers:
+            return layers.count_relations(self._names_in(layers, names) or ())
 
     def relations(
         self,
@@ -64,12 +69,11 @@ class RelationVerbs(StoreBase):
     ) -> list[Relation]:
         """All current relations, or those with an end (with `among`, both) at one of the names."""
         check_count(after=after, limit=limit)
-        with self._reading() as db:
-            return relations.read(
-                db,
-                self._all_meant(db, names),
+        with self._reading_graph() as layers:
+            return layers.relations(
+                self._names_in(layers, names),
                 direction=direction,
-                types=self._types(db, "relations", types),
+                types=self._types_in(layers, types),
                 without_types=as_names("types", without_types),
                 among=among,
                 retired=retired,
@@ -88,13 +92,13 @@ class RelationVerbs(StoreBase):
     ) -> Neighbourhood:
         """The names within `depth` hops, nearest first, and the relations that lead to them."""
         check_count(depth=depth, limit=limit)
-        with self._reading() as db:
+        with self._reading_graph() as layers:
             return traversal.neighbours(
-                db,
-                self._meant(db, name),
+                layers,
+                self._meant_in(layers, name),
                 depth=depth,
                 direction=direction,
-                types=self._types(db, "relations", types),
+                types=self._types_in(layers, types),
                 limit=limit,
             )
 
@@ -110,13 +114,30 @@ class RelationVerbs(StoreBase):
     ) -> list[Relation] | None:
         """A shortest chain of relations, or None. `follow` chooses which may be crossed."""
         check_count(max_depth=max_depth)
-        with self._reading() as db:
+        with self._reading_graph() as layers:
             return traversal.shortest_path(
-                db,
-                self._meant(db, source),
-                self._meant(db, target),
+                layers,
+                self._meant_in(layers, source),
+                self._meant_in(layers, target),
                 direction=direction,
-                types=self._types(db, "relations", types),
+                types=self._types_in(layers, types),
                 max_depth=max_depth,
                 follow=follow,
             )
+
+    @contextmanager
+    def _reading_graph(self) -> Iterator[Layers]:
+        if self._is_one_graph and not self._is_exact:
+            with self._reading_layers() as layers:
+                yield layers
+        else:
+            with self._reading() as db:
+                yield Layers([Layer(None, db)])
+
+    def _names_in(self, layers: Layers, names: Iterable[str] | None) -> list[str] | None:
+        given = None if names is None else as_names("names", names)
+        return given and [name for _, db in layers for name in self._all_meant(db, given) or ()]
+
+    def _types_in(self, layers: Layers, types: Iterable[str] | None) -> list[str] | None:
+        given = None if types is None else as_names("types", types)
+        return given and [t for _, db in layers for t in self._types(db, "relations", given) or ()]

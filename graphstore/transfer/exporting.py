@@ -20,6 +20,7 @@ from graphstore.formats.records import (
     Section,
 )
 from graphstore.graph import entities, relations, traversal
+from graphstore.graph.layers import Layer, Layers
 
 _LINES_PER_WRITE = 1_000
 
@@ -80,7 +81,12 @@ def _drawing(db: Connection, around: str | None, depth: int) -> Iterator[str]:
         names, truncated = names[:most], len(names) > most
     else:
         near = traversal.neighbours(
-            db, around, depth=depth, direction="both", types=None, limit=most - 1
+            Layers([Layer(None, db)]),
+            around,
+            depth=depth,
+            direction="both",
+            types=None,
+            limit=most - 1,
         )
         names, truncated = list(near.distances), near.truncated
         edges = relations.read(db, names, among=True)

@@ -134,6 +134,28 @@ def test_tools_read_the_shared_layer_but_change_only_their_users_own(stores):
     assert [hit.fact.content for hit in stores["bob"].recall("orders")] == ["Orders ship by road"]
 
 
+def test_a_user_reads_and_walks_the_shared_relations_with_their_own(stores):
+    shared, ada = stores.shared, stores["ada"]
+    for name in ("Billing", "Redis"):
+        shared.add(name)
+    stated = shared.remember("Billing uses Redis").id
+    for store, source in ((shared, "Shop"), (shared, "App"), (ada, "Shop"), (ada, "Ada")):
+        store.relate(source, "calls", "Billing")
+    found = ada.relations(["Billing"], types=["Calls", "uses"])
+    assert [(each.source, each.layer) for each in found] == [
+        *[("Shop", None), ("Ada", None)],
+        *[("Billing", "shared"), ("App", "shared")],
+    ]
+    rest = [ada.relations(types=["calls", "uses"], after=each.id, limit=1) for each in found]
+    assert rest == [*([each] for each in found[1:]), []]
+    assert ada.count_relations(["Billing"]) == len(ada.relations(["Billing"]))
+    assert [each.type for each in ada.path("Ada", "Redis")] == ["calls", "uses"]
+    ada.remember("It has no cache", supersedes=stated)
+    assert set(ada.neighbours("Billing").distances) == {"Billing", "Shop", "Ada", "App"}
+    assert stores["bob"].path("Shop", "Redis")
+    assert len(Toolbox(ada, "server-memory").call("read_graph", {}).data["relations"]) == 2
+
+
 def test_a_slip_is_answered_with_a_shared_name(stores):
     stores.shared.add("Billing")
     with pytest.raises(UnknownEntity, match='did you mean "Billing"'):

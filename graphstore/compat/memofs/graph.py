@@ -188,7 +188,7 @@ def path(call: Call, arguments: Data) -> Data:
 
 
 def _steps(store: Store, start: Entity, end: Entity, arguments: Data) -> list[Relation] | None:
-    """It looks again if a path leads through an expired node, since checking each edge is slow."""
+    """It looks again if a path leads through what is no node, since checking each edge is slow."""
     avoided: set[str] = set()
     while steps := store.path(
         start.name,
@@ -196,11 +196,7 @@ def _steps(store: Store, start: Entity, end: Entity, arguments: Data) -> list[Re
         direction="out",
         types=_types(arguments),
         max_depth=arguments["maxDepth"],
-        follow=lambda edge: (
-            edge.type != MENTIONS
-            and _is_heavy(edge, arguments)
-            and avoided.isdisjoint([edge.source, edge.target])
-        ),
+        follow=lambda e: _is_wanted(e, arguments) and avoided.isdisjoint([e.source, e.target]),
     ):
         passed = store.entities([start.name, *(step.target for step in steps)], facts=False)
         if not (hidden := {each.name for each in passed if not _is_shown(each)}):
@@ -222,9 +218,9 @@ def _edges(
         after=after,
         limit=limit,
     ):
-        heavy = [relation for relation in relations if _is_heavy(relation, arguments)]
-        ends = ends_of(store, heavy, nodes_only=True)
-        for relation in heavy:
+        wanted = [relation for relation in relations if _is_wanted(relation, arguments)]
+        ends = ends_of(store, wanted, nodes_only=True)
+        for relation in wanted:
             if relation.source in ends and relation.target in ends:
                 yield relation, ends
         after, limit = relations[-1].id, limit * 2
@@ -235,8 +231,9 @@ def _types(arguments: Data) -> list[str] | None:
     return [*given, *map(plain_type, given)] if given else None
 
 
-def _is_heavy(relation: Relation, arguments: Data) -> bool:
-    return "minWeight" not in arguments or weight(relation) >= arguments["minWeight"]
+def _is_wanted(relation: Relation, arguments: Data) -> bool:
+    is_light = "minWeight" in arguments and weight(relation) < arguments["minWeight"]
+    return not (is_light or relation.layer or relation.type == MENTIONS)
 
 
 def _page(kind: str, rows: Rows, arguments: Data) -> Data:
