@@ -1,12 +1,14 @@
 """What a person can do from a page. Each action answers with the actions that would undo it."""
 
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from graphstore import Fact, GraphstoreError, InvalidInput, NotFound, Store
 from graphstore.errors import quote
-from graphstore.records import Scope
+from graphstore.history.log import ACROSS
+from graphstore.records import ChangeId, Scope
 from graphstore.scopes.notes import scope_of
 from graphstore.wording import count
 
@@ -54,17 +56,24 @@ def act(store: Store, body: bytes) -> Done:
         first = error.errors()[0]
         return Done(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.", [], {}, True)
     new_ids: dict[str, str] = {}
-    try:
-        if request.action == "move":
-            return _move(store, request.ids, request.scope)
-        with store.recording() as made:
-            message = _carry_out(store, request, new_ids)
-        store.flush()
-    except GraphstoreError as error:
-        return Done(str(error), [], {}, True)
-    # Any other action is one change, or twins in several scopes that are undone as one.
-    steps = made if request.action == "supersede" else made[-1:]
-    return Done(message, [{"action": "undo", "ids": [str(ref)]} for ref in steps], new_ids)
+    with store.recording() as made:
+        try:
+            message, failed = _carry_out(store, request, new_ids), False
+        except GraphstoreError as error:
+            message, failed = str(error), True
+    store.flush()
+    undo = [{"action": "undo", "ids": [str(ref)]} for ref in _steps(store, made)]
+    return Done(message, undo, new_ids, failed)
+
+
+def _steps(store: Store, made: list[ChangeId]) -> list[ChangeId]:
+    """Twins in several scopes are undone as one, and what is erased is undone with its move."""
+    steps = {}
+    for ref in made:
+        with suppress(NotFound):
+            if (change := store.change(ref)).operation != "erase":
+                steps[change.at if change.operation.endswith(ACROSS) else ref] = ref
+    return list(steps.values())
 
 
 def _carry_out(store: Store, request: Request, new_ids: dict[str, str]) -> str:
@@ -79,6 +88,8 @@ def _carry_out(store: Store, request: Request, new_ids: dict[str, str]) -> str:
             return _said("Forgot", store.forget_many(ids))
         case "supersede":
             return _supersede(store, list(map(store.fact, ids)), request.text or "", details)
+        case "move":
+            return _move(store, ids, request.scope, new_ids)
         case "rescue":
             return _rescue(store, ids[0])
     if request.text is not None and len(ids) > 1:
@@ -115,30 +126,21 @@ def _rescue(store: Store, id: str) -> str:
     return _said("Brought back", [note])
 
 
-def _move(store: Store, ids: list[str], scope: Scope | None) -> Done:
-    """A move is two changes and an erasure, so it is undone by moving back."""
+def _move(store: Store, ids: list[str], scope: Scope | None, new_ids: dict[str, str]) -> str:
+    """A note that cannot move stops no other."""
     if not scope:
         raise InvalidInput("Choose a scope to move to.")
-    moved, new_ids, trouble = [], {}, ""
+    trouble = ""
     for fact in [fact for fact in map(store.fact, ids) if scope_of(fact) != scope]:
         try:
             new_ids[fact.id] = store.revise(fact.id, scope=scope).id
-            moved.append(fact)
         except GraphstoreError as error:
             trouble = trouble or str(error)
-    store.flush()
-    back = [
-        {
-            "action": "move",
-            "scope": old,
-            "ids": [new_ids[f.id] for f in moved if scope_of(f) == old],
-        }
-        for old in dict.fromkeys(map(scope_of, moved))
-    ]
-    if not moved:
-        return Done(trouble or f"That is in the {scope} scope already.", [], {}, True)
-    said = f"Moved {count(len(moved), 'note')} to {scope}. {trouble}".strip()
-    return Done(said, back, new_ids, bool(trouble))
+    said = f"Moved {count(len(new_ids), 'note')} to {scope}."
+    if trouble or not new_ids:
+        trouble = trouble or f"That is in the {scope} scope already."
+        raise InvalidInput(f"{said} {trouble}" if new_ids else trouble)
+    return said
 
 
 def _said(verb: str, facts: list[Fact]) -> str:

@@ -1,5 +1,6 @@
 """How remembering and forgetting differ where each note is a file that git merges."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from graphstore.database import Connection, to_json
@@ -45,15 +46,23 @@ def forget(db: Connection, fact_id: str, *, chain: bool = True) -> Fact:
     doomed = notes.with_forerunners(db, fact_id) if chain else [facts.get(db, fact_id)]
     for fact in doomed:
         notes.forget(db, fact.id)
-    for name in {fact.entity for fact in doomed}:
-        if _was_only_their_subject(db, name):
-            entities.delete(db, name)
+    drop_subjects(db, {fact.entity for fact in doomed})
     return doomed[0]
 
 
-def _was_only_their_subject(db: Connection, name: str) -> bool:
-    """Or else forgetting would add a file, just to keep a name."""
-    return not Index(db).find(f"entity {name}") and _is_bare(db, name)
+def drop_subjects(db: Connection, names: Iterable[str]) -> None:
+    """Those that have lost their last fact. Or else a file would be added, just to keep a name."""
+    for name in names:
+        if _is_bare(db, name) and not Index(db).find(f"entity {name}"):
+            entities.delete(db, name)
+
+
+def drop_emptied(db: Connection) -> None:
+    """The same, for all that the open change has taken a fact from."""
+    emptied = """SELECT DISTINCT name FROM change_rows
+        CROSS JOIN entities ON entities.id = image ->> 'entity_id'
+        WHERE change_id = (SELECT max(id) FROM changes) AND table_name = 'links'"""
+    drop_subjects(db, [name for (name,) in Index(db).rows(emptied)])
 
 
 def drop_past_subjects(db: Connection, erased: list[Fact]) -> None:

@@ -8,14 +8,13 @@ from typing import Any
 from graphstore.location import Location
 from graphstore.scopes.files import ScopedFiles
 from graphstore.scopes.moving import ScopedMoves
-from graphstore.scopes.review import ScopedReview
 from graphstore.scopes.sessions import ScopedSessions
 from graphstore.scopes.upkeep import ScopedUpkeep
 from graphstore.store import Store
 from graphstore.store.layered import LayeredEntities
 
 
-class Scopes(ScopedFiles, ScopedSessions, ScopedMoves, ScopedReview, ScopedUpkeep, LayeredEntities):
+class Scopes(ScopedFiles, ScopedSessions, ScopedMoves, ScopedUpkeep, LayeredEntities):
     """A Store whose `remember` and `revise` take a `scope`: project, private or personal."""
 
 

@@ -70,6 +70,9 @@ class ScopesBase(Store):
         """The narrower scopes that have ever been written to."""
         return [name for name, place in self._narrower.items() if place.exists]
 
+    def _store_of(self, scope: str) -> Store:
+        return self if scope == "project" else self._writer(scope)
+
     def _writer(self, scope: str) -> Store:
         """The store of a narrower scope, which is created if need be."""
         self._require_writable()

@@ -26,7 +26,7 @@ class ScopedFiles(ScopedSessions):
         if not scope:
             scope = "private" if self._root and not gathering.suits_a_team() else "project"
         self._follow_documents()
-        return self if scope == "project" else self._writer(scope)
+        return self._store_of(scope)
 
     def _turns_elsewhere(self, conversation: str) -> list[Fact]:
         return self.captured(conversation)

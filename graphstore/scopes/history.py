@@ -1,15 +1,18 @@
 """The changes of every scope as one log, in which each outside the main store has its name."""
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from heapq import merge
 from itertools import islice
 
-from graphstore.errors import InvalidInput, NotFound, UnknownEntity, quote
+from graphstore import times
+from graphstore.errors import NotFound, UnknownEntity, quote
 from graphstore.graph.layers import Layer, Layers
 from graphstore.history import differences, log
 from graphstore.records import ELSEWHERE, Change, ChangeId, Difference
 from graphstore.scopes.base import ScopesBase
-from graphstore.scopes.moving import MOVE
+from graphstore.store import Store
+from graphstore.store.base import StoreBase
 from graphstore.validation import as_number, check_count
 
 
@@ -47,16 +50,39 @@ class ScopedHistory(ScopesBase):
             return list(islice(differences.between(db, number, number), limit))
 
     def undo(self, change_id: ChangeId | None = None) -> Change:
-        """Reverse a change, by default the last that stands in any scope."""
+        """Reverse a change, by default the last that stands in any scope, and its twins."""
         change = self._last_standing() if change_id is None else self.change(change_id)
-        if change.operation == MOVE:  # Half of it is in another store, or erased.
-            raise InvalidInput(
-                f"Change {change.ref} moved a note between scopes, which is not undone; revise "
-                "the note with its old scope to move it back, or undo another change by its id."
-            )
-        if not change.layer:
-            return super().undo(change.id)
-        return self._writer(change.layer).undo(change.id)
+        self._undo(change)
+        return change
+
+    def _undo(self, change: Change) -> None:
+        twins = self._twins(change)
+        stores = [self._store_of(twin.layer or "project") for twin in twins]
+        with self._together("undo", stores):
+            for twin, store in zip(twins, stores, strict=True):
+                Store.undo(store, twin.id)
+
+    def _twins(self, change: Change) -> list[Change]:
+        if not change.operation.endswith(log.ACROSS):
+            return [change]
+        with self._reading_layers() as layers:
+            return [
+                twin._replace(layer=name)
+                for name, db in layers
+                for twin in log.labelled(db, change.operation, change.at)
+            ]
+
+    @contextmanager
+    def _together(self, operation: str, stores: Sequence[StoreBase]) -> Iterator[None]:
+        # Always in one order, so that two callers cannot each wait for the other.
+        ordered = sorted(set(stores), key=lambda store: store._part_of[1] if store._part_of else "")
+        self._before_call(writing=True)
+        with ExitStack() as changes:
+            opened = [changes.enter_context(store._changing(operation)) for store in ordered]
+            yield
+            written, now = list(filter(log.has_written, opened)), times.now()
+            for db in written if len(written) > 1 else ():
+                log.label_open(db, operation + log.ACROSS, now)
 
     def _last_standing(self) -> Change:
         found = []

@@ -1,21 +1,26 @@
-"""Moving a note between scopes."""
+"""Moving a note between scopes, and undoing that."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from graphstore import times
+from graphstore.database import Connection
 from graphstore.errors import Conflict, InvalidInput, quote
+from graphstore.formats.sources import name_of
 from graphstore.graph import facts
+from graphstore.history import log
 from graphstore.memory import notes
 from graphstore.naming import new_note_id
 from graphstore.project import checkout
 from graphstore.project import notes as in_files
 from graphstore.project.index import Index
-from graphstore.records import ANCHORS, ELSEWHERE, OVERRIDES, YIELDS_TO, Fact, Scope
+from graphstore.records import ANCHORS, ELSEWHERE, OVERRIDES, YIELDS_TO, Change, Fact, Scope
 from graphstore.scopes.notes import ScopedNotes, as_revised, is_wider, scope_of, without_keys
 from graphstore.store import Store
 
-MOVE = "move"
-"""The operation that goes with a change in another scope."""
+_PUBLISH = f"move{log.ACROSS}"
+_WITHDRAW = "move from "
+"""With the place that the note has left, since the change there is erased."""
 
 
 class ScopedMoves(ScopedNotes):
@@ -36,34 +41,45 @@ class ScopedMoves(ScopedNotes):
             stored, *earlier = notes.with_forerunners(dict(layers)[fact.layer], fact.id)
         if fact.superseded_at:
             raise Conflict(f"{fact.id} is superseded; move the note that replaced it.")
-        note = as_revised(stored._replace(layer=fact.layer), fields, about)
-        note = without_keys(note, ANCHORS) if scope == "personal" else note
+        self._check_write((fields, about))
+        stored, *earlier = (each._replace(layer=fact.layer) for each in (stored, *earlier))
         if is_wider(scope, scope_of(fact)):
-            id = self._publish(note, scope)
+            id = self._publish(_for_scope(as_revised(stored, fields, about), scope), scope)
         else:
-            id = self._withdraw(note, [each._replace(layer=fact.layer) for each in earlier], scope)
+            id = self._withdraw(_for_scope(as_revised(stored, {}, None), scope), earlier, scope)
+            # In a change of its own, or undoing the move would publish the new words.
+            if fields or about is not None:
+                own = {k: v for k, v in fields.items() if (k, scope) != (ANCHORS, "personal")}
+                super()._revise(id, own, about, None)
         self._embed_new(scope)
         return self._stored(id)
 
     def _publish(self, note: Fact, scope: str) -> str:
         """To a wider scope, without its earlier versions. What it only hid, it now supersedes."""
         self._refuse_name(note.about, scope, is_sent=True)
-        source, old_id = self._store_of(scope_of(note)), note.id
-        hidden, target = self._hidden_by([note]), self._store_of(scope)
+        hidden, now = self._hidden_by([note]), times.now()
+        self._check_write(note)
+        with self._store_of(scope)._changing(_PUBLISH) as db:
+            id = self._put_in(scope, [note], hidden)
+            log.label_open(db, _PUBLISH, now)
+        self._yield([old for old in hidden if is_wider(scope, scope_of(old))], id)
+        with self._home_of(note)._changing(_PUBLISH, note.id) as db:
+            notes.forget(db, note.id)
+            log.label_open(db, _PUBLISH, now)
+        return id
+
+    def _put_in(self, scope: str, chain: list[Fact], hidden: list[Fact]) -> str:
+        """Notes of a narrower scope, oldest first. The last supersedes what it hid there."""
+        target = self._store_of(scope)
         wider = [self._reference(old, target) for old in hidden if is_wider(scope_of(old), scope)]
-        note = without_keys(note, OVERRIDES, YIELDS_TO)
-        with target._changing(MOVE, storing=note) as db:
-            if target._files:
-                note = note._replace(note_id=Index(db).usable(note.id))
-            note = notes.adopt(db, note)
+        with target._changing(_PUBLISH) as db:
+            ids = {each.id: Index(db).usable(each.id) for each in chain} if target._files else {}
+            note = _adopted(db, [without_keys(each, OVERRIDES, YIELDS_TO) for each in chain], ids)
             target._mention(note.id)
             for old in hidden:
                 if own := notes.find(db, old.id):
                     notes.supersede(db, own, note)
             notes.override(db, note.id, wider)
-        self._yield([old for old in hidden if is_wider(scope, scope_of(old))], note.id)
-        with source._changing(MOVE, old_id) as db:
-            notes.forget(db, old_id)
         return note.id
 
     def _withdraw(self, note: Fact, earlier: list[Fact], scope: str) -> str:
@@ -78,15 +94,12 @@ class ScopedMoves(ScopedNotes):
         staying = {each.id for old in theirs for each in self._with_forerunners(old.id)}
         own = [each for each in earlier if each.note_id and each.id not in staying]
         moving = [*reversed(own), note]
-        fresh = {each.note_id: new_note_id() for each in moving if self._is_by_hand(each)}
+        fresh = {each.id: new_note_id() for each in moving if self._is_by_hand(each)}
         hidden = [self._reference(old, target) for old in theirs if old.note_id]
-        with target._changing(MOVE, id := fresh.get(note.id, note.id), storing=note) as db:
-            for each in moving:
-                by = fresh.get(each.superseded_by, each.superseded_by)
-                own_id = fresh.get(each.id, each.id)
-                notes.adopt(db, each._replace(note_id=own_id, superseded_by=by))
-            notes.override(db, id, hidden)
-        with source._changing(MOVE) as db:
+        id = fresh.get(note.id, note.id)
+        with target._changing(_WITHDRAW + self._place_of(scope_of(note)), id) as db:
+            notes.override(db, _adopted(db, moving, fresh).id, hidden)
+        with source._changing("erase") as db:
             for old in theirs:
                 facts.revive(db, old)
             # A name that only these notes had goes too. With files, `erase` sees to that.
@@ -97,6 +110,35 @@ class ScopedMoves(ScopedNotes):
             self._erase_from_other_worktrees(note.id)
         Store.erase(source, note.id, *(each.id for each in own))
         return id
+
+    def _undo(self, change: Change) -> None:
+        """Personal memory, and private memory's worktrees, also have the moves of other places."""
+        origins = {_WITHDRAW + self._place_of(scope): scope for scope in ("project", "personal")}
+        if origin := origins.get(change.operation):
+            self._move_back(change, origin)
+        elif change.operation.startswith(_WITHDRAW) or (
+            change.operation == _PUBLISH and len(self._twins(change)) < 2
+        ):
+            raise InvalidInput(
+                f"Change {change.ref} ({change.headline}) has its other half in another project "
+                "or worktree; undo it there, or undo another change by its id."
+            )
+        else:
+            super()._undo(change)
+
+    def _move_back(self, change: Change, origin: str) -> None:
+        source = self._store_of(str(change.layer))
+        with self._together("undo", [source, self._store_of(origin)]):
+            with source._reading() as db:
+                chain = log.facts_written(db, change.id, limit=-1)
+            chain.sort(key=lambda note: (not note.superseded_at, note.link_id))
+            hidden = self._hidden_by(chain)
+            source.undo(change.id)
+            self._put_in(origin, chain, hidden)
+
+    def _place_of(self, scope: str) -> str:
+        assert self.location
+        return name_of(self._root or self.location.database, None) if scope == "project" else scope
 
     def _teammates(self, fact: Fact) -> set[str | None]:
         """The authors of its files, other than this user."""
@@ -125,3 +167,15 @@ class ScopedMoves(ScopedNotes):
                     has_it = notes.find(db, id)
                 if has_it:
                     store.erase(id)
+
+
+def _for_scope(note: Fact, scope: str) -> Fact:
+    return without_keys(note, ANCHORS) if scope == "personal" else note
+
+
+def _adopted(db: Connection, chain: list[Fact], new_ids: Mapping[Any, str]) -> Fact:
+    """Returns the last."""
+    for each in chain:
+        id, by = (new_ids.get(old, old) for old in (each.id, each.superseded_by))
+        note = notes.adopt(db, each._replace(note_id=id, superseded_by=by))
+    return note

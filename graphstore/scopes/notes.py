@@ -16,7 +16,7 @@ from graphstore.naming import is_counter, name_key
 from graphstore.project.index import Index
 from graphstore.project.journal import Journal
 from graphstore.records import ELSEWHERE, NO_EXTRA, PASSAGES_TYPE, YIELDS_TO, Fact, Scope
-from graphstore.scopes.base import ScopesBase
+from graphstore.scopes.history import ScopedHistory
 from graphstore.store import Store
 from graphstore.store.base import StoreBase
 from graphstore.validation import check_name
@@ -25,7 +25,7 @@ _WIDEST_FIRST = ("project", "personal", "private")
 _EMBEDDED_AT_ONCE = 16
 
 
-class ScopedNotes(ScopesBase):
+class ScopedNotes(ScopedHistory):
     def _remember(self, draft: Draft, scope: Scope | None) -> Remembered:
         known = {fact.id: fact for fact in self._known(draft.supersedes)}
         target = scope or self._scope_for(draft, known.values())
@@ -178,6 +178,13 @@ class ScopedNotes(ScopesBase):
             return self._writer(fact.layer).forget(_own_id(fact))._replace(layer=fact.layer)
         return super().forget(id)
 
+    def forget_many(self, ids: Iterable[str]) -> list[Fact]:
+        found = self._facts(ids)
+        for fact in found:
+            if fact.layer == ELSEWHERE:
+                self._bring_here(fact)
+        return super().forget_many([fact.id for fact in found])
+
     def erase(self, *ids: str) -> None:
         """In whichever scope has each. A note that none has is erased from the history of all."""
         by_scope = defaultdict(list)
@@ -196,8 +203,13 @@ class ScopedNotes(ScopesBase):
             notes.adopt(db, as_revised(note, {}, None))
             Index(db).update(journal=None)  # What is elsewhere must be listed again.
 
-    def _store_of(self, scope: str) -> Store:
-        return self if scope == "project" else self._writer(scope)
+    def _home_of(self, fact: Fact) -> StoreBase:
+        return self._store_of(scope_of(fact))
+
+    def _keeper_of(self, fact: Fact) -> StoreBase:
+        """A project's note is kept in the private scope, which every worktree shares."""
+        is_projects = fact.note_id and self._home_of(fact) is self and "private" in self._places
+        return self._writer("private") if is_projects else self._home_of(fact)
 
     def _embed_new(self, scope: str) -> None:
         if scope != "project":

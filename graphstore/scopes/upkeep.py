@@ -74,15 +74,14 @@ class ScopedUpkeep(ScopesBase):
         url: str | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> Embedded:
-        done = super().embed(model, url=url, progress=progress)
+        done, added = super().embed(model, url=url, progress=progress), 0
         if "private" in self._in_use:
             with suppress(StorageError):  # A sandbox may forbid it, and words still find them.
                 (private := self._writer("private"))._searcher.embeddings.follow(done.model)
                 added = private.embed().added
-                done = done._replace(added=done.added + added, total=done.total + added)
-        while added := self.embed_waiting(BATCH):
-            done = done._replace(added=done.added + added, total=done.total + added)
-        return done
+        while more := self.embed_waiting(BATCH):
+            added += more
+        return done._replace(added=done.added + added, total=done.total + added)
 
     def embed_off(self) -> None:
         super().embed_off()

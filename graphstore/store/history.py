@@ -8,6 +8,7 @@ from itertools import islice
 from graphstore import times
 from graphstore.database import Connection, files
 from graphstore.history import differences, log, restoring
+from graphstore.project.notes import drop_emptied
 from graphstore.records import Change, ChangeId, Difference, Fact
 from graphstore.store.base import StoreBase
 from graphstore.validation import as_number, check_count, check_name
@@ -54,6 +55,8 @@ class HistoryVerbs(StoreBase):
             change = change._replace(layer=self._part_of[1] if self._part_of else None)
             if not bring_back(self._database, change):
                 restoring.undo(db, change)
+            if self._files:
+                drop_emptied(db)
             if opened := self._database.open_change:
                 opened.mention(f"change {change.ref}")
             return change

@@ -63,6 +63,14 @@ def test_forget_takes_the_chain_and_leaves_no_file(project):
     assert [each.content for each in project.chain(id)] == ["One", "Two", "Three"]
 
 
+def test_no_file_is_added_to_keep_a_name_that_has_lost_its_last_note(project):
+    first = project.note("Bills go out monthly", about="Billing")
+    project.note("Bills are PDFs", about="Billing")
+    project.file(first).unlink()
+    project.undo()
+    assert project.status() == []
+
+
 def test_deleting_or_breaking_a_file_of_a_chain_revives_nothing(project):
     ids = [None]
     for text in ("One", "Two", "Three"):

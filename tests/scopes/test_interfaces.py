@@ -99,7 +99,6 @@ def test_the_agents_tools_work_in_every_scope(project, mine):
         assert server.data("history", undo=True)["undone"]["change"] == "personal:3"
         assert "zebra" in str(server.data("history", change="private:2"))
         assert server.data("revise", id=team, scope="private")["scope"] == "private"
-        assert "moved a note" in str(server.call("history", undo=True))
         assert server.data("forget", id=team)["forgot"]["scope"] == "private"
         assert "only personal notes" in str(server.call("forget", name="Ada"))
         for number in range(19):

@@ -4,6 +4,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from itertools import permutations
 
 import pytest
 
@@ -169,8 +170,6 @@ def test_moving_a_note_out_erases_it_and_its_past(project, memory, scope):
     assert [fact.layer for fact in memory.chain(note)] == [scope, scope]
     for word in ("zebra", "okapi"):
         assert traces(project.home, word) == traces(other.home, word) == []
-    with pytest.raises(InvalidInput, match="moved a note"):
-        memory.undo()
     back = memory.revise(note, scope="project")
     assert project.texts() == [back.content] == list(found(memory, "okapi"))
     assert traces(project.home, "newborn") == []
@@ -207,6 +206,40 @@ def test_moving_a_note_in_brings_only_its_present_text(project, memory):
     assert found(memory, "well") == {"The build is well": None}
     assert traces(project.home, "zebra") == []
     assert b"author: Ada" in project.file(note).read_bytes()
+
+
+@pytest.mark.parametrize(("start", "end"), [*permutations(["project", "private", "personal"], 2)])
+def test_undo_takes_a_move_back_and_then_goes_on(project, memory, start, end):
+    def state():
+        (hit,) = memory.recall("indent")
+        chain = {(fact.content, fact.layer, fact.about) for fact in memory.chain(hit.fact.id)}
+        return hit.fact.content, chain
+
+    project.git("config", "user.name", "Grace")
+    theirs = project.note("Indent with tabs")
+    project.commit()
+    project.git("config", "user.name", "Ada")
+    first = memory.remember("Indent by two", about="Style", supersedes=theirs, scope=start).id
+    note = memory.remember("Indent by four", supersedes=first).id
+    memory.remember("Lunch is at noon", scope="private")
+    before = state()
+    memory.revise(note, "Indent like a zebra", scope=end)
+    while not memory.undo().operation.startswith("move"):
+        assert traces(project.home, "zebra") == []
+    assert state() == before
+    assert not [path for path in project.files() if path.startswith("entities")]
+    assert project.texts() == [{"project": "Indent by four"}.get(start, "Indent with tabs")]
+    memory.undo()
+    assert (state(), memory.recall("lunch")) == (before, [])
+
+
+@pytest.mark.parametrize("start", ["project", "private"])
+def test_a_move_is_not_undone_from_another_project(project, memory, scopes_of, start):
+    memory.revise(memory.remember("My zebra is ill", scope=start).id, scope="personal")
+    other = scopes_of(Checkout.new(project.root.parent / "other"))
+    with pytest.raises(InvalidInput, match="undo it there"):
+        other.undo()
+    assert found(other, "zebra") == {"My zebra is ill": "personal"}
 
 
 def test_a_project_note_that_is_sent_again_to_supersede_stays_the_projects(memory):
