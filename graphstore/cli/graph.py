@@ -33,13 +33,14 @@ def add(store: Store, name: str, observations: tuple[str, ...], **fields: Any) -
     with store.transaction("add"):
         result = store.add(name, observations, **fields)
         store.update(result.entity, **fields)
-    name = result.entity
+    name = quote(result.entity)
+    if not observations:
+        state = "is updated" if any(value is not None for value in fields.values()) else "exists"
+        said = f"Created {name}." if result.created_entity else f"{name} {state}."
+        return Reply(result, message=said)
     had = f" (it already held {len(result.existing)})" if result.existing else ""
     added = count(len(result.added) + len(result.linked), "observation")
-    done = f"Created {quote(name)} with" if result.created_entity else f"Gave {quote(name)}"
-    if not (result.created_entity or observations):
-        changed = any(value is not None for value in fields.values())
-        return Reply(result, message=f"{quote(name)} {'is updated' if changed else 'exists'}.")
+    done = f"Created {name} with" if result.created_entity else f"Gave {name}"
     return Reply(result, message=f"{done} {added}{had}.")
 
 

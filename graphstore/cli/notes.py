@@ -16,7 +16,7 @@ from graphstore.memory import briefing
 from graphstore.memory.notes import KINDS, what_went_with
 from graphstore.memory.remembering import Tier
 from graphstore.naming import is_generated_id
-from graphstore.records import Scope, as_json
+from graphstore.records import MENTIONS, Scope, as_json
 
 _LIKENESS = {"near_repeat": "nearly repeats", "contradiction": "may contradict", "near": "is near"}
 _LIKE_AN_ID = re.compile(r"([a-z-]+:)?f[0-9]+|n(?=.*[0-9])[a-z0-9]{5,14}")
@@ -73,9 +73,8 @@ def _remarks(store: Store, result: Remembered) -> Iterator[str]:
     if result.near_names:
         yield f"Created the entity {quote(result.entity)}{did_you_mean(result.near_names)}"
     yield from (f"Superseded {fact_id}." for fact_id in result.superseded)
-    yield from (
-        f"Related: {click.unstyle(line)}" for line in relation_lines(store, result.relations)
-    )
+    stated = [relation for relation in result.relations if relation.type != MENTIONS]
+    yield from (f"Related: {click.unstyle(line)}" for line in relation_lines(store, stated))
     for fact, reason in result.similar:
         advice = f"to replace that, add --supersedes {fact.id}"
         said = click.unstyle(marks(fact)) + quote(fact.content)

@@ -94,8 +94,6 @@ def fact_line(fact: Fact) -> str:
 
 
 def relation_lines(store: Store, relations: Sequence[Relation]) -> list[str]:
-    if not relations:  # Each call to a project's store checks its files.
-        return []
     label = store.labels(end for each in relations for end in (each.source, each.target))
     return [
         mark(each.layer)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from graphstore import InvalidInput, Scopes, Store
+from graphstore import Entity, InvalidInput, Scopes, Store
 from graphstore.agents import meaning
 from graphstore.cli.common import kinds_option, tags_option, with_store
 from graphstore.cli.output import Reply, block, dim, mark, marks, progress_bar, relation_lines, say
@@ -60,24 +60,28 @@ def _lines(store: Store, result: SearchResult, query: str, explain: bool) -> Ite
         held.setdefault(each.fact.entity, []).append(each)
     through = iter(relation_lines(store, [r for hit in result.entities for r in hit.through]))
     for hit in result.entities:
-        entity = hit.entity
-        heading = (
-            mark(entity.layer)
-            + _marked(entity.label, query, bold=True)
-            + (dim(f" ({entity.type})") if entity.type else "")
-        )
-        yield f"{heading}: {_marked(entity.definition, query)}" if entity.definition else heading
+        entity, facts = hit.entity, held.get(hit.entity.name, ())
+        # A holder's label would only repeat the note.
+        is_bare = bool(entity.note_id and len(facts) == 1 and not (hit.through or explain))
+        if not is_bare:
+            yield _heading(entity, query)
         yield from (f"  {dim('through')} {line}" for line in islice(through, len(hit.through)))
         if explain:
             yield f"  {_shares(hit)}"
-        for each in held.get(entity.name, ()):
+        for each in facts:
             fact = each.excerpt
             details = f"{fact.id} {fact.citation or (fact.created_at or '')[:10]}".strip()
-            under = f"{fact.title}: " if fact.citation and fact.title else ""
+            under = f"{fact.title}: " if fact.title and (fact.citation or is_bare) else ""
             said = marks(fact) + _marked(under + fact.content, query)
-            yield f"  - {said}  {dim(details)}"
+            yield f"{'' if is_bare else '  '}- {said}  {dim(details)}"
             if explain:
                 yield f"    {_shares(each)}"
+
+
+def _heading(entity: Entity, query: str) -> str:
+    name = mark(entity.layer) + _marked(entity.label, query, bold=True)
+    heading = name + (dim(f" ({entity.type})") if entity.type else "")
+    return f"{heading}: {_marked(entity.definition, query)}" if entity.definition else heading
 
 
 def _marked(text: str, query: str, bold: bool = False) -> str:

@@ -1,10 +1,15 @@
 import json
 import stat
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+from click.testing import CliRunner
 
 from graphstore import Store
+from graphstore.cli import cli as main
+from graphstore.project import disk
+from graphstore.project.setup import init_project
 from tests.support import WINDOWS, contents
 from tests.test_secrets import FILL, KEY
 
@@ -135,9 +140,34 @@ def test_a_backup_is_a_store_and_replaces_nothing_unasked(run, store, db):
 
 
 def test_add_says_when_it_only_describes_an_entity(run, db):
-    run("--db", db, "add", "Alice")
+    assert run("--db", db, "add", "Alice").stderr == 'Created "Alice".\n'
     assert run("--db", db, "add", "Alice").stderr == '"Alice" exists.\n'
     assert run("--db", db, "add", "Alice", "-d", "A person").stderr == '"Alice" is updated.\n'
+
+
+def test_a_note_is_printed_once_and_its_mentions_are_not(run, store, db):
+    store.add("Billing")
+    store.add("Redis")
+    saved = run("--db", db, "remember", "Billing uses Redis for locks", "--title", "Locking")
+    assert saved.stderr == "Related: Billing -uses-> Redis\n"
+    found = run("--db", db, "search", "locks").stdout
+    assert found.startswith("- Locking: Billing uses Redis for locks  n")
+
+
+def test_a_search_checks_a_projects_files_no_more_often_for_more_hits(tmp_path, monkeypatch):
+    with Store(init_project(tmp_path).location) as store:
+        store.add_many(notes=[f"Shelf {n} is dusty" for n in range(10)])
+    monkeypatch.setattr(disk, "scan", scan := Mock(wraps=disk.scan))
+
+    def scans(limit):
+        scan.reset_mock()
+        done = CliRunner().invoke(
+            main, ["--project", str(tmp_path), "search", "dusty", "-n", limit]
+        )
+        assert done.output.count("is dusty") == int(limit)
+        return scan.call_count
+
+    assert scans("1") >= scans("10") > 0
 
 
 def test_a_named_project_serves_unless_the_working_folder_is_in_another_clone(run, tmp_path):
