@@ -72,7 +72,8 @@ EXPIRY_KEYS = (EXPIRES, "validUntil")
 
 
 def expiry_in(extra: Mapping[str, Any]) -> str | None:
-    return min(filter(None, (times.found_in(extra.get(key)) for key in EXPIRY_KEYS)), default=None)
+    found = [at for key in EXPIRY_KEYS if key in extra and (at := times.found_in(extra[key]))]
+    return min(found) if found else None
 
 
 def has_expired(extra: Mapping[str, Any]) -> bool:

@@ -13,6 +13,7 @@ DEFINED, USED = 2, 1
 _READ_CHARACTERS = 4000
 _MOST = 24
 _LINE_CHARACTERS = 400
+_NOTES_KEPT = 10_000  # Each page of a review reads every note again.
 
 _URL = re.compile(r"\b[a-z]+://\S+")
 _QUOTED = re.compile(r"`([^`\n]{1,200})`")
@@ -46,6 +47,7 @@ def text_of(fact: Fact | Draft) -> str:
     return "\n".join(filter(None, [fact.about and f"{fact.about}\n", fact.title, fact.content]))
 
 
+@lru_cache(_NOTES_KEPT)
 def names_in(text: str) -> Names:
     """A first line that stands by itself is an entity's name, which may be a path with spaces."""
     text = _URL.sub(" ", text[:_READ_CHARACTERS])
@@ -79,6 +81,7 @@ def is_surely_code(names: Names) -> bool:
     )
 
 
+@lru_cache(_NOTES_KEPT)
 def without_history(text: str) -> str:
     """Less the sentences that tell of a removal, whose names were meant to be gone."""
     sentences = re.split(r"(?<=[.!?] )|(?<=\n)", text[:_READ_CHARACTERS])

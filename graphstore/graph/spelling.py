@@ -11,7 +11,6 @@ from graphstore.records import CONVERSATION_TYPE, NOTE_TYPE, PASSAGES_TYPE
 _INDEXED = "lower(replace(replace(replace(name, ' ', ''), '_', ''), '-', ''))"
 """The expression of the index `entities_by_plain_name`, which narrows a look-up by `name_key`."""
 
-_PLAIN = {**dict.fromkeys(map(ord, " _-")), **{code: code + 32 for code in range(65, 91)}}
 _SUGGESTIONS = 3
 _NEAR_SCORE = 70
 _WINDOW = 250
@@ -51,7 +50,7 @@ _FORMER_NAMES = """
 
 def index_form(name: str) -> str:
     """What the index holds: no separators, and ASCII letters in lower case."""
-    return name.translate(_PLAIN)
+    return name.encode(errors="replace").lower().translate(None, b" _-").decode()
 
 
 def phrase(text: str) -> str:

@@ -24,7 +24,7 @@ _FACT_DETAILS = ("title", "kind", "tags", "confidence", "source", "role")
 # The link of the note with this id, even if it has since been deleted.
 _NOTE_LINK = """
     SELECT id FROM links WHERE note_id = :name UNION ALL
-    SELECT row_id FROM change_rows
+    SELECT row_id FROM change_rows INDEXED BY change_rows_by_entity
     WHERE image IS NOT NULL AND table_name = 'links' AND image ->> 'note_id' = :name
     AND json_extract(image, '$.entity_id') IN (
         SELECT +row_id FROM change_rows WHERE image IS NOT NULL AND table_name = 'entities'

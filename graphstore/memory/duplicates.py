@@ -3,7 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, combinations, takewhile
+from typing import NamedTuple
 
 from graphstore.memory import likeness
 from graphstore.records import Fact
@@ -26,8 +28,24 @@ _SERIES = 8
 """More notes than this on one pattern are a list, such as of hosts and their ports."""
 
 
+class _Note(NamedTuple):
+    place: int
+    about: str | None
+    content: str
+
+
 def alike(notes: Sequence[Fact]) -> Iterator[tuple[Fact, Fact, bool]]:
     """Pairs on one matter, and whether they disagree. `notes` come oldest first."""
+    said = tuple(_Note(place, note.about, note.content) for place, note in enumerate(notes))
+    return ((notes[old.place], notes[new.place], differ) for old, new, differ in _kept(said))
+
+
+@lru_cache(1)  # Each page of a review asks again, mostly of the same notes.
+def _kept(notes: tuple[_Note, ...]) -> list[tuple[_Note, _Note, bool]]:
+    return list(_pairs(notes))
+
+
+def _pairs(notes: Sequence[_Note]) -> Iterator[tuple[_Note, _Note, bool]]:
     words = [_words(note.content) for note in notes]
     counts = Counter(word for each in words for word in each)
     common = {word for word, n in counts.items() if n > max(_SERIES, _COMMON * len(notes))}
@@ -50,7 +68,7 @@ def alike(notes: Sequence[Fact]) -> Iterator[tuple[Fact, Fact, bool]]:
     yield from ((old, new, True) for old, new in chain(_updates(notes, words), _one_role(notes)))
 
 
-def _updates(notes: Sequence[Fact], words: list[frozenset[str]]) -> Iterator[tuple[Fact, Fact]]:
+def _updates(notes: Sequence[_Note], words: list[frozenset[str]]) -> Iterator[tuple[_Note, _Note]]:
     """As "The timeout is 5 s" and "Timeout raised to a minute", which have little in common."""
     having: dict[str, set[int]] = defaultdict(set)
     for place, new in enumerate(notes):
@@ -65,9 +83,9 @@ def _updates(notes: Sequence[Fact], words: list[frozenset[str]]) -> Iterator[tup
             having[word].add(place)
 
 
-def _one_role(notes: Sequence[Fact]) -> Iterator[tuple[Fact, Fact]]:
+def _one_role(notes: Sequence[_Note]) -> Iterator[tuple[_Note, _Note]]:
     """As "The queue is Celery" and "The queue is RQ", which have only one word in common."""
-    latest: dict[tuple[str | None, str], tuple[Fact, str]] = {}
+    latest: dict[tuple[str | None, str], tuple[_Note, str]] = {}
     for new in notes:
         if said := _ROLE.fullmatch(new.content[:_CHARACTERS].casefold()):
             old, filler = latest.get((new.about, said["role"]), (new, said["filler"]))
@@ -76,12 +94,12 @@ def _one_role(notes: Sequence[Fact]) -> Iterator[tuple[Fact, Fact]]:
             latest[new.about, said["role"]] = new, said["filler"]
 
 
-def _are_apart(old: Fact, new: Fact) -> bool:
+def _are_apart(old: _Note, new: _Note) -> bool:
     """What is true of one entity says nothing of another."""
     return bool(old.about and new.about and old.about != new.about)
 
 
-def _statement(note: Fact) -> Statement:
+def _statement(note: _Note) -> Statement:
     return Statement.of(note.content[:_CHARACTERS].lower())
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from graphstore import times
-from graphstore.database import Connection
+from graphstore.database import Connection, scalar
 from graphstore.formats.paths import Page
-from graphstore.graph import documents, facts, observations
+from graphstore.graph import documents, observations
 from graphstore.history.restoring import cascades_off
 from graphstore.project import rows
 from graphstore.project.contents import Contents, Said
@@ -123,11 +123,13 @@ def _positions(matched: list[Link | None], wanted: list[Said]) -> list[int]:
 
 def _insert(db: Connection, fact: Said, place: dict[str, Any]) -> int:
     page = fact.page
-    is_new = not db.execute("SELECT 1 FROM observations WHERE content = ?", (page["text"],)).get
-    text = facts.shared_observation(db, page["text"])
-    if is_new:
-        born = {"created_at": page.get("created") or times.now()}
-        rows.update(db, "observations", text, rows.values(rows.OBSERVATION, page) | born)
+    text = scalar(db, "SELECT min(id) FROM observations WHERE content = ?", (page["text"],))
+    if text is None:
+        born = {
+            "created_at": page.get("created") or times.now(),
+            "created_zone": times.local_zone(),
+        }
+        text = rows.insert(db, "observations", rows.values(rows.OBSERVATION, page) | born)
     values = place | {"observation_id": text, "note_id": fact.note_id}
     return rows.insert(db, "links", values | rows.values(rows.LINK, page))
 

@@ -1,6 +1,6 @@
 """The store's rows, in the words of pages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -27,6 +27,12 @@ RELATION: Columns = {"retired": "retired_at", "note": "note_id", "extra": "extra
 
 TIMES = ("created", "updated", "superseded", "retired")
 _JSON = ("tags", "aliases", "extra", "text_extra")
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("tags", "aliases"), lambda value: list(map(str, from_json(value)))),
+    **dict.fromkeys(("extra", "text_extra"), from_json),
+    **dict.fromkeys(TIMES, moments.utc),
+    "transient": bool,
+}
 
 
 class Link(NamedTuple):
@@ -60,7 +66,8 @@ def links(db: Connection, where: str, *bindings: Any) -> list[Link]:
         WHERE {where} ORDER BY +entity_id, position, links.id""",
         bindings,
     )
-    return [Link._make((*row[:7], _page([*LINK, *OBSERVATION], row[7:]))) for row in rows]
+    keys = [*LINK, *OBSERVATION]
+    return [Link._make((*row[:7], _page(keys, row[7:]))) for row in rows]
 
 
 def entities(db: Connection, where: str, *bindings: Any) -> dict[int, tuple[str, Page]]:
@@ -87,17 +94,13 @@ def relations(db: Connection, where: str, *bindings: Any) -> dict[Triple, Page]:
 
 
 def _page(keys: list[str], values: Any) -> Page:
-    page = {key: value for key, value in zip(keys, values, strict=True) if value is not None}
-    for key, value in list(page.items()):
-        if key in ("tags", "aliases"):
-            page[key] = list(map(str, from_json(value))) or None
-        elif key in _JSON:
-            page[key] = from_json(value) or None
-        elif key in TIMES:
-            page[key] = moments.utc(value)
-        elif key == "transient":
-            page[key] = bool(value) or None
-    return {key: value for key, value in page.items() if value is not None}
+    page = {}
+    for key, value in zip(keys, values, strict=True):
+        if value is not None and key in _READERS:
+            value = _READERS[key](value) or None
+        if value is not None:
+            page[key] = value
+    return page
 
 
 def values(columns: Columns, page: Page) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from graphstore.project.index import Index, Pages, replaced_by
 from graphstore.project.journal import Journal, entry_for, journal_mark
 from graphstore.project.reading import Reader
 from graphstore.project.staging import stage
-from graphstore.secrets import find_secrets
+from graphstore.secrets import find_secrets_among
 from graphstore.sync import state as mirror
 from graphstore.transfer.texts import warn_of_secrets
 from graphstore.wording import count
@@ -204,7 +204,7 @@ class Sync:
                 if links.get(id) != link_id:
                     index.pair(id, link_id)
         index.update(staged=log.newest_id(db))
-        secrets = {rule for fact in applied.changed for rule in find_secrets(fact.page["text"])}
+        secrets = find_secrets_among(fact.page["text"] for fact in applied.changed)
         mirror.tell(db, warn_of_secrets(secrets))
         if self._writes:
             self.journal.record(
