@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from graphstore import Store
-from graphstore.cli.common import text_argument, with_store
+from graphstore.cli.common import limit_option, text_argument, with_store
 from graphstore.cli.output import Reply, block, say
 from graphstore.memory.briefing import MAX_BYTES, SECTIONS, TASK_KINDS, SectionName
 
@@ -18,9 +18,7 @@ from graphstore.memory.briefing import MAX_BYTES, SECTIONS, TASK_KINDS, SectionN
 @click.option(
     "--section", "sections", multiple=True, type=click.Choice(SECTIONS), help="Only this."
 )
-@click.option(
-    "-n", "--limit", default=20, type=click.IntRange(1), help="The most facts for a query."
-)
+@limit_option(default=20, help="The most facts for a query.")
 @with_store(scoped=True)
 def context(
     store: Store,

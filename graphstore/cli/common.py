@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, get_args
 
 import click
@@ -33,16 +33,16 @@ kinds_option = click.option(
     "--kind", "kinds", multiple=True, metavar="WORD", help="Only this kind."
 )
 tags_option = click.option("--tag", "tags", multiple=True, help="Only notes with this tag.")
+scope_option = partial(click.option, "--scope", type=click.Choice(get_args(Scope)))
+limit_option = partial(
+    click.option, "-n", "--limit", type=click.IntRange(1), metavar="N", show_default=True
+)
 _as_of_option = click.option(
     "--as-of", metavar="TIME", help="Read the memory as it was at this date or time."
 )
 _secrets_option = click.option(
     "--allow-secrets", is_flag=True, help="Store text that looks like a credential."
 )
-
-
-def scope_option(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option("--scope", type=click.Choice(get_args(Scope)), help=help)
 
 
 class UserPath(click.Path):

@@ -3,7 +3,7 @@
 import click
 
 from graphstore import InvalidInput, Scopes, Store
-from graphstore.cli.common import scope_option, text_argument, with_store
+from graphstore.cli.common import limit_option, scope_option, text_argument, with_store
 from graphstore.cli.output import Reply, block, bold, dim, mark
 from graphstore.errors import quote
 from graphstore.memory.conversations import ROLES, Role
@@ -21,7 +21,7 @@ def conversation() -> None:
 @click.argument("role", type=click.Choice(ROLES))
 @click.argument("text")
 @click.option("--to", default=DEFAULT_CONVERSATION, show_default=True, help="The conversation.")
-@scope_option("Who sees it. In a project the default is private; project commits it for the team.")
+@scope_option(help="In a project the default is private; project commits it for the team.")
 @with_store(creates=True, stores_text=True, scoped=True)
 def append_turn(store: Store, role: Role, text: str, to: str, scope: Scope | None) -> Reply:
     """Add a turn. With - as TEXT, read standard input."""
@@ -46,7 +46,7 @@ def list_conversations(store: Store, name: str | None) -> Reply:
 
 @conversation.command("search")
 @click.argument("query", nargs=-1, required=True)
-@click.option("-n", "--limit", default=10, type=click.IntRange(1), show_default=True)
+@limit_option(default=10, help="The most turns.")
 @with_store(scoped=True)
 def search_conversations(store: Store, query: tuple[str, ...], limit: int) -> Reply:
     """Find turns in any conversation."""

@@ -31,7 +31,7 @@ def _all_exist(given: dict[str, Any]) -> bool:
 @click.command("import")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=UserPath(allow_dash=True))
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and store nothing.")
-@scope_option("In a project the default is private, or project for memory files and tables.")
+@scope_option(help="In a project the default is private, or project for memory files and tables.")
 @click.option("--encoding", metavar="NAME", help="For a file that is not Unicode: windows-1252.")
 @click.option("-y", "--yes", is_flag=True, help="With no PATH, import all that is found.")
 @click.option("--drop", is_flag=True, help="Take out the documents that came from each PATH.")

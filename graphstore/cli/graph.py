@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from graphstore import Entity, Fact, InvalidInput, NotFound, Observation, Store
-from graphstore.cli.common import with_store
+from graphstore.cli.common import limit_option, with_store
 from graphstore.cli.output import Reply, block, bold, dim, fact_line, mark, relation_lines
 from graphstore.errors import did_you_mean, quote
 from graphstore.records import PASSAGES_TYPE, as_json
@@ -102,7 +102,7 @@ def _entity_lines(entity: Entity) -> Iterator[str]:
 
 @click.command()
 @click.option("-t", "--type", "types", multiple=True, help="Only entities of this type.")
-@click.option("-n", "--limit", type=click.IntRange(0), help="The most to list.")
+@limit_option(type=click.IntRange(0), help="The most to list.")
 @with_store()
 def ls(store: Store, types: tuple[str, ...], limit: int | None) -> Reply:
     """List the entities. Imported documents are listed with `-t passages`."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from graphstore import Change, Difference, Purged, Store
-from graphstore.cli.common import text_argument, with_store
+from graphstore.cli.common import limit_option, text_argument, with_store
 from graphstore.cli.output import Reply, bold, dim, plain, say
 from graphstore.errors import quote
 from graphstore.records import as_json
@@ -29,7 +29,7 @@ def _difference_lines(differences: list[Difference], indent: str = "") -> Iterat
 
 @click.command()
 @click.argument("entity", required=False)
-@click.option("-n", "--limit", default=20, type=click.IntRange(1), show_default=True)
+@limit_option(default=20, help="The most changes.")
 @click.option("--change", metavar="ID", help="Show all that one change did.")
 @with_store(scoped=True)
 def log(store: Store, entity: str | None, limit: int, change: str | None) -> Reply:

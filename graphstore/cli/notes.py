@@ -9,7 +9,14 @@ from typing import Any, get_args
 import click
 
 from graphstore import Fact, InvalidInput, NotFound, Remembered, Store
-from graphstore.cli.common import kinds_option, scope_option, tags_option, text_argument, with_store
+from graphstore.cli.common import (
+    kinds_option,
+    limit_option,
+    scope_option,
+    tags_option,
+    text_argument,
+    with_store,
+)
 from graphstore.cli.output import Reply, block, fact_line, marks, plain, relation_lines, say
 from graphstore.errors import did_you_mean, quote
 from graphstore.memory import briefing
@@ -51,10 +58,7 @@ _expires = click.option(
 @_pin
 @_expires
 @_tier
-@scope_option(
-    "project (the default) is for the team, private for you in this clone, and personal for you "
-    "everywhere."
-)
+@scope_option(help="For the team (the default), you in this clone, or you everywhere.")
 @with_store(creates=True, stores_text=True, scoped=True)
 def remember(store: Store, text: str, **details: Any) -> Reply:
     """Save a note, and print its id. With - as TEXT, read standard input."""
@@ -83,7 +87,7 @@ def _remarks(store: Store, result: Remembered) -> Iterator[str]:
 
 @click.command()
 @click.argument("query", nargs=-1)
-@click.option("-n", "--limit", default=10, type=click.IntRange(1), show_default=True)
+@limit_option(default=10, help="The most facts.")
 @click.option("--about", metavar="NAME", help="Only the facts of this entity.")
 @kinds_option
 @tags_option
@@ -144,7 +148,7 @@ def recall(
 @click.option("--done/--not-done", default=None, help="A goal that is done leaves the briefing.")
 @click.option("--keep", is_flag=True, help='It still holds, so clear "may be outdated".')
 @_tier
-@scope_option("Move it to this scope.")
+@scope_option(help="Move it to this scope.")
 @with_store(stores_text=True, scoped=True)
 def revise(store: Store, ids: tuple[str, ...], tags: tuple[str, ...], **details: Any) -> Reply:
     """Correct facts in place, by their ids, or move notes to another scope.

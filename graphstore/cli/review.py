@@ -7,7 +7,7 @@ from typing import Any, get_args
 import click
 
 from graphstore import InvalidInput, Store
-from graphstore.cli.common import kinds_option, tags_option, with_store
+from graphstore.cli.common import kinds_option, limit_option, tags_option, with_store
 from graphstore.cli.output import Reply, block, bold, dim, mark, plain
 from graphstore.project.results import REASONS, Concern, Entry, Reason
 from graphstore.wording import count, shorten
@@ -40,7 +40,7 @@ def _lines(entry: Entry, bullet: str = "-") -> Iterator[str]:
 @click.option("--scope", "--layer", "layer", metavar="NAME", help="Only in this scope.")
 @click.option("--since", metavar="DATE", help="Only those written from this day on.")
 @click.option("--until", metavar="DATE", help="Only those written up to the end of this day.")
-@click.option("-n", "--limit", type=click.IntRange(1), help="Only the newest few.")
+@limit_option(help="Only the newest few.")
 @with_store(scoped=True)
 def notes(store: Store, limit: int | None, **filters: Any) -> Reply:
     """List notes with their dates and authors, newest first."""
@@ -56,14 +56,7 @@ def notes(store: Store, limit: int | None, **filters: Any) -> Reply:
 @click.option("--keep", is_flag=True, help="Take these ids out of the review, as they are.")
 @click.option("--keep-all", is_flag=True, help="Keep all that there is, or all of --only.")
 @click.option("--only", type=click.Choice(get_args(Reason)), help="Only one of its lists.")
-@click.option(
-    "-n",
-    "--limit",
-    default=20,
-    type=click.IntRange(1),
-    show_default=True,
-    help="The most to print of each list.",
-)
+@limit_option(default=20, help="The most to print of each list.")
 @with_store(scoped=True)
 def review(
     store: Store, ids: tuple[str, ...], keep: bool, keep_all: bool, only: str | None, limit: int

@@ -9,7 +9,7 @@ import click
 
 from graphstore import Entity, InvalidInput, Scopes, Store
 from graphstore.agents import meaning
-from graphstore.cli.common import kinds_option, tags_option, with_store
+from graphstore.cli.common import kinds_option, limit_option, tags_option, with_store
 from graphstore.cli.output import Reply, block, dim, mark, marks, progress_bar, relation_lines, say
 from graphstore.errors import quote
 from graphstore.search import EntityHit, FactHit, SearchResult, matched_spans
@@ -21,7 +21,7 @@ _NUMBER = click.FloatRange(0)
 
 @click.command()
 @click.argument("query", nargs=-1)
-@click.option("-n", "--limit", default=15, type=click.IntRange(0), help="The most entities.")
+@limit_option(default=15, type=click.IntRange(0), help="The most entities.")
 @click.option(
     "--facts", "facts_per_entity", default=5, type=click.IntRange(0), help="The most facts of each."
 )

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlencode
@@ -19,6 +20,7 @@ from graphstore.cli.output import say
 from graphstore.scopes import open_memory
 from graphstore.tools import LEAST_BYTES, MAX_BYTES, TOOL_SETS
 
+_port_option = partial(click.option, "--port", type=click.IntRange(0, 65535), show_default=True)
 _no_token_option = click.option(
     "--no-token", is_flag=True, help="Let in every account on this machine, with no token."
 )
@@ -84,14 +86,7 @@ def _greeting(location: Location, tools: str, is_new: bool) -> str:
 
 @click.command(params=[option for option in mcp.params if option.name != "client"])
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8787,
-    show_default=True,
-    envvar="PORT",
-    help="The port (or set PORT); 0 picks a free one.",
-)
+@_port_option(default=8787, envvar="PORT", help="The port (or set PORT); 0 picks a free one.")
 @click.option(
     "--allow-host",
     "allowed_hosts",
@@ -136,13 +131,7 @@ def serve(
 
 @click.command()
 @db_option
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8001,
-    show_default=True,
-    help="The port on this machine; 0 picks a free one.",
-)
+@_port_option(default=8001, help="The port on this machine; 0 picks a free one.")
 @click.option("--read-only", is_flag=True, help="Let nothing be changed from the pages.")
 @_no_token_option
 def browse(db: str | None, port: int, read_only: bool, no_token: bool) -> None:

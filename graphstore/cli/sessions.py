@@ -9,7 +9,7 @@ import click
 
 from graphstore import Fact, NotFound, Scopes, Store
 from graphstore.agents.capture import PAUSED, describe
-from graphstore.cli.common import find_store, json_option, with_store
+from graphstore.cli.common import find_store, json_option, limit_option, with_store
 from graphstore.cli.output import Reply, bold, dim, emit, mark, plain
 from graphstore.location import sessions_store
 from graphstore.memory import activity
@@ -22,7 +22,7 @@ _WAYS: tuple[activity.Way, ...] = ("briefing", "prompt", "file")
 
 
 @click.command()
-@click.option("-n", "--limit", default=3, type=click.IntRange(1, 1000), show_default=True)
+@limit_option(default=3, type=click.IntRange(1, 1000), help="The most sessions.")
 @with_store(scoped=True)
 def status(store: Store, limit: int) -> Reply:
     """Show what the last agent sessions here were given, recalled and saved."""

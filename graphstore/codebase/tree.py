@@ -74,9 +74,14 @@ class Tree:
         return any(names for folder, _, names in walk if Path(folder).name != "__pycache__")
 
     def text(self, path: str) -> str:
+        """Empty unless it is a file of the project, of a size that code can be."""
         if path not in self._texts:
-            self._texts[path] = text_in(self.root, path)
-        return self._texts[path]
+            with suppress(OSError, RuntimeError):
+                file = (self.root / path).resolve()
+                if is_inside(path) and file.is_relative_to(self.root) and file.is_file():
+                    with file.open("rb") as opened:
+                        self._texts[path] = opened.read(_LARGEST_BYTES).decode(errors="replace")
+        return self._texts.setdefault(path, "")
 
     def homes(self, symbols: Collection[str], files: Iterable[str] | None = None) -> dict[str, str]:
         """The file that best has each symbol, among these or else all."""
@@ -148,16 +153,6 @@ def is_inside(path: str) -> bool:
     parts = path.removesuffix("/").split("/")
     is_plain = path.isprintable() and "\\" not in path and ":" not in parts[0]
     return is_plain and {"", ".", "..", ".git", PROJECT_FOLDER}.isdisjoint(parts)
-
-
-def text_in(root: Path, path: str) -> str:
-    """Empty unless it is a file of the project, of a size that code can be."""
-    with suppress(OSError, RuntimeError):
-        file = (root / path).resolve()
-        if is_inside(path) and file.is_relative_to(root.resolve()) and file.is_file():
-            with file.open("rb") as opened:
-                return opened.read(_LARGEST_BYTES).decode(errors="replace")
-    return ""
 
 
 def meant_by(name: str, files: Iterable[str]) -> set[str]:
