@@ -142,6 +142,8 @@ def read(header: Header, lines: list[str], findings: Findings) -> Iterator[Recor
 
 def _values(header: Header, lines: list[str], findings: Findings) -> Iterator[tuple[int, Any]]:
     used: set[str] = set()
+    # Or nothing that such a table says could be found.
+    is_labelled = header.kind == "entity" and {"observations", "definition"}.isdisjoint(header.keys)
     for number, cells in _rows(header, lines):
         if _MARKDOWN.fullmatch("".join(cells)):
             continue
@@ -151,9 +153,12 @@ def _values(header: Header, lines: list[str], findings: Findings) -> Iterator[tu
             findings.problems.append(Problem(number, reason))
         elif filled and _interpret(cells[: len(header.keys)])[1] != header.keys:
             used.update(key for key, _ in filled)
-            yield number, _record(header.kind, filled)
+            said = [f"{key}: {cell}" for key, cell in filled if key not in _ENTITY_COLUMNS]
+            labelled = {"observations": said} if is_labelled and said else {}
+            yield number, _record(header.kind, filled) | labelled
     known = _RELATION_COLUMNS if header.kind == "relation" else {"observations", *_ENTITY_COLUMNS}
-    if others := [quote(key) for key in header.keys if key in used and key not in known]:
+    others = [quote(key) for key in header.keys if key in used and key not in known]
+    if others and not is_labelled:
         findings.warnings.append(f"Kept as extra keys, not as observations: {', '.join(others)}.")
 
 

@@ -85,3 +85,9 @@ def test_any_rows_are_refused_or_imported_once(rows):
     with Store(":memory:") as store, suppress(InvalidInput):
         load(store, f"name,fact,other\n{rows}")
         assert not any(load(store, f"name,fact,other\n{rows}").added.values())
+
+
+def test_a_table_with_no_column_of_text_can_be_searched_and_loses_no_row(store):
+    load(store, "Name,Status,Owner\nFix login,Open,Ada\nFix login,Done,\n")
+    assert store.entity("Fix login").observations == ["Status: Open", "Owner: Ada", "Status: Done"]
+    assert store.recall("who is the owner of the login fix")[0].fact.content == "Owner: Ada"
