@@ -66,9 +66,12 @@ def parse(text: str) -> Document:
     elif text.startswith("---\n") and _FIELD.match(text, 4):
         trouble = "Its front matter has no closing `---`."
     tokens = _parser().parse(text)
-    prose = (_CODE.sub("", token.content) for token in tokens if token.type == "inline")
-    links = [link for each in prose for link in _WIKI_LINK.findall(each)]
+    links = [link for each in tokens if each.type == "inline" for link in wiki_links(each.content)]
     return Document(fields, text.strip(), list(_blocks(tokens, text.split("\n"))), links, trouble)
+
+
+def wiki_links(text: str) -> list[str]:
+    return _WIKI_LINK.findall(_CODE.sub("", text))
 
 
 def is_only_our_rules(text: str) -> bool:

@@ -158,7 +158,10 @@ def _page(file: Written, name: str, known: Mapping[str, str]) -> Entry:
         elif not relation or relation[3].strip() or "|" in relation[2]:
             prose.append(block)
     stated = {link for _, link in links}
-    links += [(_LINKS_TO, link) for link in file.document.links if link not in stated]
+    in_fields = documents.wiki_links(" ".join(block.text for block in _front(given, _NOT_TEXT)))
+    links += [
+        (_LINKS_TO, each) for each in (*in_fields, *file.document.links) if each not in stated
+    ]
     kind = _short(given.get("type") or "page")
     entity = _entity(file, name, "page" if kind == "note" else kind, notes + _passages(file, prose))
     entity = entity._replace(aliases=fields.names("An alias", _listed(given.get("aliases"))))
@@ -214,7 +217,7 @@ def _relations(
 ) -> list[RelationRecord]:
     found, folder = [], PurePosixPath(file.name).parent.name
     for relation, link in links:
-        target = re.split(r"\\?\||#", link)[0].strip().removesuffix(".md")
+        target = re.split(r"\\?\||[#^]", link)[0].strip().removesuffix(".md")
         spellings = map(name_key, (f"{folder}/{target}", target, target.rpartition("/")[2]))
         target = next(filter(None, map(known.get, spellings)), target)
         if target not in ("", name) and not _ATTACHMENT.search(target):
@@ -259,7 +262,8 @@ def _short(value: Any) -> str:
 
 
 def _listed(value: Any) -> list[str]:
-    return [_short(item) for item in fields.as_list(value) if item]
+    listed = value.split(",") if isinstance(value, str) else fields.as_list(value)
+    return list(filter(None, map(_short, listed)))
 
 
 def _time(file: Written) -> str | None:

@@ -156,6 +156,10 @@ class Gathering:
                 f"{name}: It has no files, apart from any that are hidden or third parties'."
             )
         wanted = [each for each in files if each.suffix in _READ_IN_A_FOLDER]
+        if files and not wanted:
+            self.findings.warnings.append(
+                f"{name}: It has no Markdown, JSON or CSV; name a text file or zip in it instead."
+            )
         others = Counter(e.suffix or "other" for e in files if e.suffix not in _READ_IN_A_FOLDER)
         self.findings.left_out.update({f"{suffix} files": n for suffix, n in others.items()})
         written: list[Written] = []

@@ -466,3 +466,14 @@ def test_pages_of_one_name_in_two_vaults_stay_apart(store, tmp_path):
     assert {hit.fact.content for hit in store.recall("rest home")} == life
     store.drop_documents("life")
     assert store.recall("rest home") == triples(store) == []
+
+
+def test_a_pages_properties_and_links_are_read_as_obsidian_reads_them(store, tmp_path):
+    top = 'aliases: Ada L, Countess\nboss: "[[Grace]]"\nteams:\n  - "[[Core]]"'
+    write(tmp_path / "v" / "a" / "Ada.md", f"---\n{top}\n---\nSee [[Notes^x1]].\n")
+    for folder in "ab":
+        write(tmp_path / "v" / folder / "Notes.md", "By [[Countess]].")
+    store.import_file("v")
+    linked = [each.target[-11:] for each in store.relations(["Ada L"], direction="out")]
+    assert linked == ["Grace", "Core", "a/Notes.md)"]
+    assert len(store.relations(["Ada"], direction="in")) == 2
