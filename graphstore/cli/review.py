@@ -80,7 +80,7 @@ def _report(concerns: list[Concern], limit: int) -> Iterator[str]:
         yield f"{bold(f'{title} ({len(listed):,})')}  {dim(advice)}"
         for concern in listed[:limit]:
             for place, entry in enumerate(concern.entries):
-                yield from _lines(entry, "vs" if place else "-")
+                yield from _lines(entry, "vs" if place and not concern.change else "-")
             if concern.change:
                 yield f"    To bring it back: graphstore undo {concern.change}"
         if more := listed[limit:]:

@@ -52,8 +52,11 @@ def findings(layers: Layers, project: Path | None, listed: list[Fact]) -> list[F
     notes = [fact for fact in listed if fact.note_id and fact.layer != ELSEWHERE]
     old = times.ago(timedelta(days=_DAYS_FOR_A_GOAL))
     goals = (n for n in notes if n.kind == "goal" and not n.done and (n.created_at or "") < old)
+    # The team may since have replaced the note that a narrower one hides.
+    chains = (layers.chain(note.id) for note in notes if note.overrides)
+    forks = [*_forks(index), *({fact.id for fact in chain} for chain in chains)]
     found = [
-        *_alike(notes, _forks(index), kept),
+        *_alike(notes, forks, kept),
         *(Finding("outdated", [note]) for note in notes if note.outdated),
         *(Finding("goals", [goal]) for goal in goals),
         *(_discarded(index) if project else ()),

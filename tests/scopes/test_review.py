@@ -206,3 +206,11 @@ def test_the_list_ignores_letter_case_in_kinds_and_tags_as_a_search_does(person)
     wanted = {"kinds": ["Decision"], "tags": ["api"]}
     assert [hit.fact.id for hit in person.recall("", **wanted)] == [note]
     assert [entry.fact.id for entry in person.listing(**wanted)] == [note]
+
+
+def test_a_private_note_and_the_teams_later_successor_of_what_it_hid_are_rivals(project, person):
+    old = person.remember("Jobs go through Redis").id
+    person.remember("I use Valkey", supersedes=old, scope="private")
+    assert listed(person) == []
+    project.note("The database queues them", supersedes=old)
+    assert listed(person) == [("rivals", "I use Valkey", "The database queues them")]
