@@ -28,7 +28,7 @@ import wordnet
 
 from graphstore import Store
 from graphstore.agents.relevance import relevant_facts
-from graphstore.search import embeddings, languages, models, query, score, versions
+from graphstore.search import languages, meaning, models, query, score, versions
 
 Figures = dict[str, float]
 
@@ -116,7 +116,7 @@ class Plain:
 
     def recall(self, query: str) -> list[str]:
         if self._model:
-            made = embeddings.matrix(self._model.embed([query, *self._texts.values()]))
+            made = meaning.matrix(self._model.embed([query, *self._texts.values()]))
             texts = list(self._texts)
             return [texts[place] for place in numpy.argsort(made[1:] @ -made[0])[:10]]
         words = set(re.findall(r"\w+", query.lower())) - languages.FUNCTION_WORDS

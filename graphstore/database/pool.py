@@ -4,8 +4,8 @@ import os
 import stat
 import threading
 import weakref
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,6 +142,14 @@ class Pool:
                     return
         raise StorageError(f"{self.path} was deleted or replaced during this write; try again.")
 
+    @contextmanager
+    def unsynced(self, db: apsw.Connection) -> Iterator[None]:
+        _sync_commits(db, False)
+        try:
+            yield
+        finally:
+            _sync_commits(db, self._settings.durable)
+
     def refuse_if_inherited(self) -> None:
         if self.path in _in_use_when_forked:
             raise StorageError(
@@ -209,8 +217,7 @@ class Pool:
         # SQLite reads fewer spellings of a time. The schema must not use this, as others lack it.
         db.create_scalar_function("stored_time", times.found_in, 1)  # type: ignore[arg-type]
         db.pragma("foreign_keys", True)
-        # In WAL mode NORMAL survives a crash of the process, but not a power cut.
-        db.pragma("synchronous", "FULL" if durable else "NORMAL")
+        _sync_commits(db, durable)
         db.pragma("fullfsync", True)  # On macOS, a plain sync stops at the drive's cache.
         db.pragma("cache_size", -16 * 1024)  # In KiB.
         # Gives back the space that a large import made the WAL take.
@@ -219,6 +226,11 @@ class Pool:
             migrate(db, timeout)
             db.pragma("user_version")  # A file that has just been switched to WAL now gets one.
         return db
+
+
+def _sync_commits(db: apsw.Connection, durable: bool) -> None:
+    """In WAL mode NORMAL survives a crash of the process, but not a power cut."""
+    db.pragma("synchronous", "FULL" if durable else "NORMAL")
 
 
 def _unprotect_companions(path: Path) -> None:

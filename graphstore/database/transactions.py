@@ -191,10 +191,11 @@ class Database:
                     yield block.db
 
     @contextmanager
-    def write(self, *, wait: bool = True) -> Iterator[apsw.Connection]:
+    def write(self, *, wait: bool = True, sync: bool = True) -> Iterator[apsw.Connection]:
         """All or nothing, and not in the change log: for derived data and bookkeeping.
 
         With `wait=False` it raises Busy at once if another writer has the lock.
+        With `sync=False` a power cut may undo it, so that is for what can be made again.
         """
         self.refresh(to_write=wait)
         with self._block() as block:
@@ -211,6 +212,7 @@ class Database:
                 block.writing = True
                 with (
                     nullcontext() if wait else self.waiting(db, 0),
+                    nullcontext() if sync else pool.unsynced(db),
                     _transaction(block, "BEGIN IMMEDIATE", None, "ROLLBACK"),
                 ):
                     stop_if_cancelled(has_lock=True)

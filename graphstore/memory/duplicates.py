@@ -10,9 +10,9 @@ from typing import NamedTuple
 from graphstore.memory import likeness
 from graphstore.records import Fact
 from graphstore.search.languages import CHANGES, FUNCTION_WORDS
+from graphstore.search.text import OPENING
 from graphstore.search.versions import Statement
 
-_CHARACTERS = 600
 # The start of a word stands for its forms. Scripts without spaces are taken a character at a time.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
 _ROLE = re.compile(r"(?:the|our) (?P<role>\w+) (?:is|are) (?P<filler>\S+?)\.?")
@@ -87,7 +87,7 @@ def _one_role(notes: Sequence[_Note]) -> Iterator[tuple[_Note, _Note]]:
     """As "The queue is Celery" and "The queue is RQ", which have only one word in common."""
     latest: dict[tuple[str | None, str], tuple[_Note, str]] = {}
     for new in notes:
-        if said := _ROLE.fullmatch(new.content[:_CHARACTERS].casefold()):
+        if said := _ROLE.fullmatch(new.content[:OPENING].casefold()):
             old, filler = latest.get((new.about, said["role"]), (new, said["filler"]))
             if filler != said["filler"]:
                 yield old, new
@@ -100,11 +100,11 @@ def _are_apart(old: _Note, new: _Note) -> bool:
 
 
 def _statement(note: _Note) -> Statement:
-    return Statement.of(note.content[:_CHARACTERS].lower())
+    return Statement.of(note.content[:OPENING].lower())
 
 
 def _split(text: str) -> list[str]:
-    return _WORD.findall(text[:_CHARACTERS].casefold())
+    return _WORD.findall(text[:OPENING].casefold())
 
 
 def _words(text: str) -> frozenset[str]:

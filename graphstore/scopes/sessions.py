@@ -33,8 +33,8 @@ from graphstore.store.base import StoreBase
 from graphstore.validation import as_list, as_names, check_count, check_name
 
 if TYPE_CHECKING:
+    from graphstore.search.filters import Filters
     from graphstore.search.hits import Cut
-    from graphstore.search.retrieve import Filters
 
 
 _TITLE = "Last session"

@@ -3,9 +3,10 @@
 Writing:  `text` makes terms, and `index` keeps them and their `vocabulary` in step with the store.
 Asking:   `query` weighs the words; `retrieve` finds candidates; `pool` joins those of all layers;
           `score` judges them; `versions` puts the newest of rivals first; `hits` makes `results`.
-Meaning:  `embeddings` keeps and compares the vectors that `models` makes.
+Meaning:  `embeddings` runs one of the `models`; `vectors` stores what it makes; `meaning` compares
+          those that `sketches` has shortlisted.
 
-`find` is the literal rule of `search_nodes`.
+`find` is the literal rule of `search_nodes`, and `resemblance` finds what is like a new note.
 """
 
 from graphstore.search.results import (

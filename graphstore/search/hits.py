@@ -12,9 +12,9 @@ from graphstore.graph.expiry import CURRENT_RELATION
 from graphstore.graph.layers import Layer
 from graphstore.records import Relation
 from graphstore.search import retrieve, text
+from graphstore.search.filters import Filters
 from graphstore.search.pool import Pool
 from graphstore.search.results import EntityHit, FactHit, Reranker, SearchResult
-from graphstore.search.retrieve import Filters
 from graphstore.search.score import Scored, Scores
 
 Ranked = list[tuple[int, Scored]]

@@ -1,16 +1,17 @@
 """Local ONNX models. One is downloaded only when the user asks for embeddings."""
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from graphstore.errors import InvalidInput, NotFound, quote
-from graphstore.search.embeddings import matrix
+from graphstore.search.meaning import matrix
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DOWNLOAD = f"the model {DEFAULT_MODEL} (24 MB) from Hugging Face"
@@ -19,6 +20,7 @@ _QUANTIZED = "onnx/model_quantized.onnx"  # A quarter of the size, and it ranks 
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx", _QUANTIZED)
 _SETTINGS = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
 _TOKENS = 256  # A passage has fewer.
+_THREADS = 4  # Texts that are embedded at once.
 _LETTERS_A_PIECE = 3
 _MULTILINGUAL_VOCABULARY = 100_000  # English models know 30,000 to 50,000 pieces of words.
 UNRELATED = ["The invoice is overdue", "Otters sleep afloat", "Restart the server", "Add salt"]
@@ -148,15 +150,25 @@ class _MeanPooled(LocalModel):
         tokenizer.result()
 
     def embed(self, texts: list[str], /) -> Iterable[Any]:
-        """One at a time, which spares padding and makes a vector depend on its text alone."""
+        """It returns at once, and works on other threads until the vectors are read.
+
+        Each text has a run to itself, which spares padding and makes its vector depend on it alone.
+        """
         import numpy
 
-        for each in texts:
-            ids = numpy.array([self._tokenizer.encode(each).ids], "int64")
-            given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            inputs = {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
-            (tokens,) = self._session.run(None, inputs)[0]
-            yield numpy.atleast_2d(tokens).mean(axis=0)
+        inputs = [self._inputs(each) for each in texts]
+        # A pool that is kept would not survive a fork.
+        beside = ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS))
+        runs = beside.map(partial(self._session.run, None), inputs)
+        beside.shutdown(wait=False)
+        return (numpy.atleast_2d(outputs[0][0]).mean(axis=0) for outputs in runs)
+
+    def _inputs(self, text: str) -> dict[str, Any]:
+        import numpy
+
+        ids = numpy.array([self._tokenizer.encode(text).ids], "int64")
+        given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        return {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
 
 
 class _Listed(LocalModel):

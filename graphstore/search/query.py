@@ -13,7 +13,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from graphstore.search import languages, periods, text
-from graphstore.search.index import Source, Unindexed
+from graphstore.search.index import Unindexed
 from graphstore.search.text import Word
 from graphstore.search.vocabulary import EVERY_ROW, Vocabulary, rarity
 from graphstore.wording import both_ends
@@ -115,15 +115,12 @@ class Query:
         unindexed: Unindexed,
         bm25_weight: float = 0.7,
         fuzzy_weight: float = 0.3,
-        note: Source | None = None,
     ) -> None:
         self._vocabulary = vocabulary
         self.unindexed = unindexed
         self.raw = asked
-        self.note = note
-        """What is about to be stored, if the query is made from that and is no question."""
         self.text = text.normal(both_ends(asked, 2 * _READ))
-        self.when = periods.asked_in("" if note else self.text)
+        self.when = periods.asked_in(self.text)
         self._is_vietnamese = languages.is_vietnamese(self.text)
         # An exact match satisfies both kinds of matching, so it is worth 1 in any mixture.
         both = bm25_weight + fuzzy_weight
@@ -181,8 +178,6 @@ class Query:
         if len(plain) > _CONCEPTS_KEPT:
             kept = sorted(plain, key=lambda c: (not c.forms, -c.weight))[:_CONCEPTS_KEPT]
             plain = sorted(kept, key=lambda concept: concept.word.start)
-        if self.note:  # It has words enough as they are.
-            return plain
         scarce = [
             concept
             for concept in plain
@@ -248,7 +243,7 @@ class Query:
             if word.text[0].isupper() and self._counts.get(term, 0) > everywhere:
                 whole = whole[: word.start] + re.sub("^['’]s", "", whole[word.end :])
         whole = whole if any(map(str.isalnum, whole)) else self.text
-        if len(self.sentences) < 2:
+        if not _SENTENCE_END.search(self.text) or len(self.sentences) < 2:
             return [whole[: text.LONG]]
         weights = {self._terms[c.word]: c.weight for c in self.concepts if c.forms}
 

@@ -10,12 +10,12 @@ from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 from graphstore.database import Connection, from_json, scalar, to_json
-from graphstore.graph.entities import HAS_PREFIX, IS_HOLDER
-from graphstore.graph.expiry import CURRENT_LINK, CURRENT_RELATION, EXPIRING, unexpired
+from graphstore.graph.entities import IS_HOLDER
+from graphstore.graph.expiry import CURRENT_RELATION
 from graphstore.records import PASSAGE
 from graphstore.search import index, text
-from graphstore.search.embeddings import Meaning, Similarity
-from graphstore.search.periods import Period
+from graphstore.search.filters import Filters
+from graphstore.search.meaning import Meaning, Similarity
 from graphstore.search.query import Form, Identifier, Query
 
 _MATCHES_PER_CANDIDATE = 24
@@ -38,124 +38,6 @@ _BESIDE = ", ".join(
     )
     for skipped in (0, 1)
 )
-_IN_TIME = "BETWEEN coalesce(:since, '') AND coalesce(:until, '~')"
-
-
-class Filters(NamedTuple):
-    """None lets everything pass, and an empty list nothing. Letter case is ignored in lists."""
-
-    types: list[str] | None = None
-    kinds: list[str] | None = None
-    tags: list[str] | None = None
-    since: str | None = None
-    until: str | None = None
-    about: str | None = None
-    transient: bool = True
-    turns: bool = True
-    core: bool = False
-    formerly: tuple[str, ...] = ()
-    """Earlier names of the entity that it is `about`."""
-    passages: bool = True
-    prefix: str = ""
-
-    @property
-    def picks_notes(self) -> bool:
-        return self.kinds is not None or self.tags is not None
-
-    @property
-    def picks_times(self) -> bool:
-        return bool(self.since or self.until)
-
-    @property
-    def picks_entities(self) -> bool:
-        return self.types is not None or self.about is not None or bool(self.prefix)
-
-    @property
-    def narrows(self) -> bool:
-        return self.picks_notes or self.picks_times or self.picks_entities
-
-    def within(self, period: Period | None) -> "Filters":
-        if period is None:
-            return self
-        start, end = period.stamps()
-        return self._replace(
-            since=max(start, self.since or start), until=min(end, self.until or end)
-        )
-
-    @property
-    def bindings(self) -> dict[str, Any]:
-        lists = {"types": self.types, "kinds": self.kinds, "tags": self.tags}
-        # SQLite ignores the case of ASCII alone, so it is given the usual cases of other letters.
-        cased = {
-            name: to_json([c for v in values for c in (v, v.lower(), v.upper(), v.capitalize())])
-            for name, values in lists.items()
-            if values is not None
-        }
-        names = {"about": to_json([self.about, *self.formerly]), "prefix": self.prefix}
-        return {"since": self.since, "until": self.until, **names, **cased}
-
-    @property
-    def on_links(self) -> str:
-        conditions = {
-            CURRENT_LINK: True,
-            "NOT links.transient": not self.transient,
-            f"(links.role ISNULL OR links.role = '{PASSAGE}')": not self.turns,
-            f"links.role IS NOT '{PASSAGE}'": not self.passages,
-            # Some files date only their entities.
-            f"""(links.created_at {_IN_TIME} OR links.created_at ISNULL AND (
-                SELECT created_at FROM entities WHERE id = links.entity_id) {_IN_TIME})""": (
-                self.picks_times
-            ),
-            _among("links.kind", "kinds"): self.kinds is not None,
-            f"EXISTS (SELECT 1 FROM json_each(links.tags) WHERE {_among('value', 'tags')})": (
-                self.tags is not None
-            ),
-        }
-        return " AND ".join(condition for condition, wanted in conditions.items() if wanted)
-
-    @property
-    def on_entities(self) -> str:
-        typed = "1" if self.types is None else _among("entities.type", "types")
-        picked = f"{typed} AND {HAS_PREFIX}" if self.prefix else typed
-        named = "entities.name IN (SELECT value FROM json_each(:about))"
-        return picked if self.about is None else f"{picked} AND {named}"
-
-    @property
-    def on_bare_entities(self) -> str:
-        """Whether an entity passes by itself, with no fact that does."""
-        in_time = f"entities.created_at {_IN_TIME}" if self.picks_times else "1"
-        stands = f"NOT {IS_HOLDER} AND {unexpired('entities')}"
-        return "0" if self.picks_notes else f"({in_time} AND {stands})"
-
-    def on_rows(self, db: Connection, row: str) -> str:
-        """For a column of row ids, so that what is left out does not use up a limit."""
-        conditions = [f"{row} NOT IN search_stale"]
-        if self.picks_entities:
-            conditions.append(
-                f"""({row} BETWEEN {index.RELATION_TYPE} AND 0 OR EXISTS (
-                    SELECT 1 FROM entities
-                    WHERE entities.id = {index.entity_sql(row)} AND {self.on_entities}))"""
-            )
-        unwanted = {
-            "transient": not self.transient,
-            "role NOTNULL": not (self.turns and self.passages),
-            EXPIRING: True,
-        }
-        hides = any(
-            is_unwanted and scalar(db, f"SELECT 1 FROM links WHERE {condition} LIMIT 1")
-            for condition, is_unwanted in unwanted.items()
-        )
-        if self.picks_notes or self.picks_times or hides:
-            conditions.append(
-                f"""({row} <= 0 OR EXISTS (
-                    SELECT 1 FROM links
-                    WHERE links.id = {row} & {index.SPAN - 1} AND {self.on_links}))"""
-            )
-        return " AND ".join(conditions)
-
-
-def _among(column: str, binding: str) -> str:
-    return f"{column} COLLATE NOCASE IN (SELECT value FROM json_each(:{binding}))"
 
 
 class FactText(NamedTuple):
@@ -338,16 +220,11 @@ class Candidates:
     """Enough to fill a result of `limit` entities with `facts_each` facts apiece."""
 
     def __init__(
-        self,
-        db: Connection,
-        query: Query,
-        filters: Filters,
-        limit: int,
-        facts_each: int,
-        meaning: Meaning | None = None,
+        self, db: Connection, query: Query, filters: Filters, limit: int, facts_each: int
     ) -> None:
         self._db, self._query, self._filters = db, query, filters
-        breadth = max(limit + min(limit * facts_each, 35), 45 if facts_each else 12)
+        self._facts_each = facts_each
+        self._breadth = breadth = max(limit + min(limit * facts_each, 35), 45 if facts_each else 12)
         self._postings = _Postings(db, query, filters, breadth * _MATCHES_PER_CANDIDATE, limit)
         self.held = self._postings.held
         self.names = self._postings.names
@@ -368,18 +245,28 @@ class Candidates:
             self._look_beside(ordered[: breadth // 3])
             chosen.update(near[d] for near in self.beside.values() for d in near.keys() & {-1, 1})
         self.similar: dict[int, Similarity] = {}
-        if meaning:
-            passes = filters.on_rows(db, "search_sketches.id")
-            near = meaning.shortlist(db, passes, filters.bindings, breadth)
-            owners = (index.ABOUT + entity for entity in leaders)
-            self.similar = meaning.similarities(db, {*near, *chosen, *owners})
-            chosen.update(nlargest(breadth // 2, self.similar, key=self.similar.__getitem__))
-        chosen = {row for row in chosen if not index.RELATION_TYPE < row < 0}
-        self.entities = passing(db, {*leaders, *map(index.entity_of, chosen)}, filters)
-        self.facts = self._read_facts(chosen)
-        if facts_each:
-            self._look_beside([row for row, fact in self.facts.items() if not fact.note_id])
-        self._complete()
+        self.entities: dict[int, EntityText] = {}
+        self.facts: dict[int, FactText] = {}
+        self._compared = {*chosen, *(index.ABOUT + entity for entity in leaders)}
+        self._read(chosen, leaders)
+
+    def add_nearest(self, meaning: Meaning) -> None:
+        """Compare them by meaning, and add the rows that words have missed."""
+        db, filters, breadth = self._db, self._filters, self._breadth
+        passes = filters.on_rows(db, "near.id")
+        similar = meaning.nearest(db, passes, filters.bindings, breadth + breadth // 2)
+        self.similar = similar | meaning.similarities(db, self._compared - similar.keys())
+        nearest = nlargest(breadth // 2, self.similar, key=self.similar.__getitem__)
+        self._read(set(nearest) - self.facts.keys(), [])
+
+    def _read(self, rows: set[int], leaders: list[int]) -> None:
+        rows = {row for row in rows if not index.RELATION_TYPE < row < 0}
+        owners = {*leaders, *map(index.entity_of, rows)} - self.entities.keys()
+        self.entities |= (entities := passing(self._db, owners, self._filters))
+        self.facts |= (facts := self._read_facts(rows))
+        if self._facts_each:
+            self._look_beside([row for row, fact in facts.items() if not fact.note_id])
+        self._complete(entities, facts)
 
     def _holders(self, identifier: Identifier, ordered: list[int], limit: int) -> dict[int, float]:
         """Names come first, and then the facts that match best by words."""
@@ -539,16 +426,16 @@ class Candidates:
             read[row] = read[row]._replace(terms=terms, start=lowered[: text.LONG])
         return {row: fact for row, fact in read.items() if fact.terms is not None}
 
-    def _complete(self) -> None:
+    def _complete(self, entities: dict[int, EntityText], facts: dict[int, FactText]) -> None:
         """Note which of the candidates hold the concepts that were too common to read whole."""
         if not self._postings.common:
             return
-        fields = {field + e for field in (index.NAME, index.ABOUT) for e in self.entities}
+        fields = {field + e for field in (index.NAME, index.ABOUT) for e in entities}
         found: Iterable[Any] = self._db.execute(
             "SELECT id, terms FROM search_rows WHERE id IN (SELECT value FROM json_each(?))",
             (to_json(list(fields - self._query.unindexed.keys())),),
         )
-        every = [*found, *((row, fact.terms) for row, fact in self.facts.items())]
+        every = [*found, *((row, fact.terms) for row, fact in facts.items())]
         spaced = {row: f" {terms} ".replace("\n", " ") for row, terms in every}
         for place in self._postings.common:
             for form in sorted(self._query.concepts[place].forms):

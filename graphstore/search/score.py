@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from graphstore.records import PASSAGE
 from graphstore.search import index, periods, text
-from graphstore.search.embeddings import Similarity
+from graphstore.search.meaning import Similarity
 from graphstore.search.query import Form, Query
 from graphstore.search.retrieve import Candidates, EntityText, FactText
 

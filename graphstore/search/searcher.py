@@ -1,7 +1,7 @@
 """One store's search. What only queries need is imported late, so that writes start fast."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from heapq import nlargest
 from typing import TYPE_CHECKING
 
@@ -12,18 +12,22 @@ from graphstore.errors import GraphstoreError, StorageError
 from graphstore.graph.layers import Layer, Layers
 from graphstore.location import Location
 from graphstore.records import Fact
-from graphstore.search import embeddings, index
-from graphstore.search.embeddings import Embeddings, Meaning
+from graphstore.search import index, vectors
+from graphstore.search.embeddings import BATCH, Asking, Embeddings
+from graphstore.search.meaning import Meaning
 from graphstore.search.results import Embedder, Found, Reranker, SearchResult
 
 if TYPE_CHECKING:
+    from graphstore.search.filters import Filters
     from graphstore.search.hits import Cut
     from graphstore.search.pool import Pool
     from graphstore.search.query import Query
-    from graphstore.search.retrieve import Candidates, Filters
+    from graphstore.search.resemblance import Resemblance
+    from graphstore.search.retrieve import Candidates
     from graphstore.search.score import Scores
 
 _EMBEDDED_TO_COMPARE = 10
+_BY_WORDS = Asking()
 
 
 class Searcher:
@@ -35,7 +39,7 @@ class Searcher:
         embedder: Embedder | None = None,
         reranker: Reranker | None = None,
         read_only: bool = False,
-        backlog: int = embeddings.BATCH,
+        backlog: int = BATCH,
     ) -> None:
         self._database = database
         self._reranker = reranker
@@ -48,7 +52,7 @@ class Searcher:
 
     def catch_up(self, db: Connection) -> None:
         """Index what has changed, within a write."""
-        index.catch_up(db, self.embeddings.renew)
+        index.catch_up(db, vectors.renew)
 
     def refresh(self) -> bool:
         """Index what outside SQL or this thread's open write has changed, if that needs no wait.
@@ -70,12 +74,12 @@ class Searcher:
     def problems(self, db: Connection) -> list[str]:
         """How the derived data differs from the rows. FTS5 checks itself only within a write."""
         self.catch_up(db)
-        return index.problems(db) + embeddings.problems(db)
+        return index.problems(db) + vectors.problems(db)
 
     def rebuild(self, db: Connection) -> None:
         """Make the index again. The vectors of unchanged texts are kept."""
-        index.rebuild(db, embeddings.renew)
-        embeddings.discard(db, "id NOT IN (SELECT id FROM search_rows)")
+        index.rebuild(db, vectors.renew)
+        vectors.discard(db, "id NOT IN (SELECT id FROM search_rows)")
 
     def close(self) -> None:
         with suppress(StorageError):  # It may be closed already.
@@ -89,14 +93,10 @@ class Searcher:
         *,
         layers: Mapping[str, "Searcher"],
         by_meaning: bool = True,
-        note: index.Source | None = None,
         weights: tuple[float, float] = (0.7, 0.3),
         mark: Callable[[list[Fact]], list[Fact]] | None = None,
     ) -> SearchResult:
-        """`weights` are those of other forms of a word, and of typos. `mark` finds outdated facts.
-
-        The text of a new `note` is only compared: no time in it is asked for, nor is it reranked.
-        """
+        """`weights` are those of other word forms, and of typos. `mark` finds outdated facts."""
         from graphstore.search import hits, versions
         from graphstore.search.pool import Pool
         from graphstore.search.query import Query
@@ -105,19 +105,13 @@ class Searcher:
 
         if not (sum(weights) and (text.strip() or filters.narrows)):
             return SearchResult([], [], [], [])
-        searchers = [self, *layers.values()]
-        current = [each.refresh() for each in searchers]
-        with ExitStack() as reads:
-            dbs = [reads.enter_context(each._database.read()) for each in searchers]
-            stack = Layers(map(Layer, [None, *layers], dbs))
+        with self._reading(layers) as (stack, behind):
             if not text.strip():
                 return hits.listed(Pool(stack, mark), filters, cut)
+            dbs = [layer.db for layer in stack]
             locked = dbs[0].txn_state() == apsw.SQLITE_TXN_WRITE
-            behind = [
-                {} if ok else index.unindexed(db) for db, ok in zip(dbs, current, strict=True)
-            ]
             unindexed = {row: texts for each in behind for row, texts in each.items()}
-            query = Query(Vocabulary(*dbs), text, unindexed, *weights, note)
+            query = Query(Vocabulary(*dbs), text, unindexed, *weights)
             # A date is looked for in the text first, and "yesterday" only in what was written then.
             then = filters.within(query.when.period) if query.asks_only_when else None
             if (
@@ -126,10 +120,8 @@ class Searcher:
                 and any(listed := hits.listed(Pool(stack, mark), then, cut))
             ):
                 return listed
-            sketches = [each.embeddings.sketches for each in searchers]
-            meanings, notices = (
-                self.embeddings.ask(query, locked, dbs, sketches) if by_meaning else ([], [])
-            )
+            theirs = [each.embeddings for each in layers.values()]
+            asking = self.embeddings.ask(query, theirs) if by_meaning else _BY_WORDS
             each = [
                 Candidates(
                     db,
@@ -137,25 +129,65 @@ class Searcher:
                     filters,
                     cut.limit,
                     cut.facts_per_entity,
-                    meanings[place] if meanings else None,
                 )
                 for place, db in enumerate(dbs)
             ]
+            meanings, notices = self.embeddings.meanings(asking, theirs)
+            for candidates, meaning in zip(each, meanings, strict=False):
+                candidates.add_nearest(meaning)
             found = (pool := Pool(stack, mark)).merged(each)
             scores = self._scores(query, pool, found, meanings, notices)
-            if not note:
-                versions.put_newest_first(query, scores.facts, found)
+            versions.put_newest_first(query, scores.facts, found)
             result = hits.ranked(pool, scores, filters, cut)
             if then and not any(result):
                 result = hits.listed(Pool(stack, mark), then, cut)
         if meanings and meanings[0].fresh:
             self.refresh()
         result = result._replace(notices=notices)
-        if note or not (self._reranker and len(result.facts) > 1):
+        if not (self._reranker and len(result.facts) > 1):
             return result
         if locked:
             return result._replace(notices=[*notices, "No reranker runs in a transaction."])
         return hits.reranked(self._reranker, text, result)
+
+    def expect(self, note: index.Source, layers: Mapping[str, "Searcher"]) -> Asking:
+        """Start the model on a new note, so that it can be stored meanwhile."""
+        self.embeddings.settle()
+        return self.embeddings.ask(note, [each.embeddings for each in layers.values()])
+
+    def resembling(
+        self,
+        note: index.Source,
+        least: float,
+        layers: Mapping[str, "Searcher"],
+        asking: Asking = _BY_WORDS,
+        stored_as: str | None = None,
+    ) -> tuple[list["Resemblance"], list[str]]:
+        """The few other facts that are like a note, and any notices."""
+        from graphstore.search.resemblance import Resembling
+
+        theirs = [each.embeddings for each in layers.values()]
+        with self._reading(layers) as (stack, behind):
+            found = Resembling(stack, behind, note, stored_as)
+            meanings, notices = self.embeddings.meanings(asking, theirs)
+            best = found.best(meanings, least)
+        if meanings:
+            self.embeddings.settle()
+        return best, notices
+
+    @contextmanager
+    def _reading(
+        self, layers: Mapping[str, "Searcher"]
+    ) -> Iterator[tuple[Layers, list[index.Unindexed]]]:
+        """The store and its layers, and the rows that the index of each is behind on."""
+        searchers = [self, *layers.values()]
+        current = [each.refresh() for each in searchers]
+        with ExitStack() as reads:
+            dbs = [reads.enter_context(each._database.read()) for each in searchers]
+            behind = [
+                {} if ok else index.unindexed(db) for db, ok in zip(dbs, current, strict=True)
+            ]
+            yield Layers(map(Layer, [None, *layers], dbs)), behind
 
     def _scores(
         self,

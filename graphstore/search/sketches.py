@@ -1,11 +1,13 @@
 """A shortlist of the rows nearest in meaning, going by one bit of each dimension of a vector."""
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
-from graphstore.database import Connection, from_json, scalar, to_json
+from graphstore.database import Connection, from_json, scalar
 
 _BLOCK = 16_384  # Rows.
+_RUNNERS_UP = 5  # For each row that is wanted.
 
 
 def sketch(vectors: Any) -> Any:
@@ -33,28 +35,22 @@ class _Block(NamedTuple):
         return _Block(numpy.hstack(owners), numpy.hstack(words), later.last)
 
 
+class Shortlist(NamedTuple):
+    rows: list[int]
+    """Nearest first, and of equals the newest."""
+    is_all: bool
+
+
 class Sketches:
     """Those of one store, kept in memory. Some may have been deleted since they were read."""
 
     def __init__(self) -> None:
         self._blocks: list[_Block] = []
 
-    def nearest(
-        self, db: Connection, vectors: Any, passes: str, bindings: Mapping[str, Any], wanted: int
-    ) -> list[int]:
-        """Of the rows for which `passes` is true."""
-        asked = sketch(vectors)
-        near = _nearest(self._caught_up(db, asked.shape[1]), asked, 2 * wanted)
-        sql = f"""
-            SELECT json_group_array(id) FROM (
-                SELECT search_sketches.id FROM json_each(:near) CROSS JOIN search_sketches
-                ON search_sketches.id = value WHERE {passes} LIMIT {wanted})
-        """
-        found: list[int] = from_json(scalar(db, sql, {"near": to_json(near), **bindings}))
-        if len(found) == wanted or len(near) < 2 * wanted:
-            return found
-        # Too few of the nearest pass, so only those that do are compared.
-        return _nearest(list(_read(db, asked.shape[1], 0, passes, bindings)), asked, wanted)
+    def nearest(self, db: Connection, vectors: Any, wanted: int) -> Shortlist:
+        """More than are wanted, since the caller may have no use for some."""
+        rows = _nearest(self._caught_up(db, vectors.shape[1] // 8), vectors, wanted)
+        return Shortlist(rows, len(rows) < _RUNNERS_UP * wanted)
 
     def _caught_up(self, db: Connection, size: int) -> list[_Block]:
         blocks = self._blocks.copy()  # Other threads may be searching.
@@ -66,6 +62,14 @@ class Sketches:
             blocks.append(blocks.pop().joined(block) if has_room else block)
         self._blocks = blocks
         return blocks
+
+
+def nearest_passing(
+    db: Connection, vectors: Any, wanted: int, passes: str, bindings: Mapping[str, Any]
+) -> list[int]:
+    """For a filter that leaves out most of the nearest: only the rows that pass are compared."""
+    blocks = list(_read(db, vectors.shape[1] // 8, 0, passes, bindings))
+    return _nearest(blocks, vectors, wanted)[:wanted]
 
 
 def _read(
@@ -80,7 +84,7 @@ def _read(
             f"""
             SELECT json_group_array(id), json_group_array(length(bits)),
                    CAST(group_concat(bits, '') AS BLOB), max(serial), id, bits
-            FROM (SELECT * FROM search_sketches WHERE serial > :after AND {passes}
+            FROM (SELECT * FROM search_sketches AS near WHERE serial > :after AND {passes}
                   ORDER BY serial LIMIT {_BLOCK})
             """,
             {"after": after, **bindings},
@@ -100,20 +104,27 @@ def _words(sketches: Any) -> Any:
     return numpy.hstack([sketches, padding]).view("u8").T.copy()
 
 
-def _nearest(blocks: list[_Block], asked: Any, wanted: int) -> list[int]:
-    """Nearest first, and of equals the newest."""
+def _nearest(blocks: list[_Block], vectors: Any, wanted: int) -> list[int]:
+    """Those that differ in the fewest bits, in the order that the whole of `vectors` gives them."""
     import numpy
 
     if not blocks:
         return []
-    columns = _words(asked).T[:, :, None]
-    apart = numpy.hstack(
-        [
-            numpy.min([numpy.bitwise_count(block.words ^ c).sum(0, "u2") for c in columns], 0)
-            for block in blocks
-        ]
-    )
-    last = min(wanted, len(apart)) - 1
-    near = numpy.flatnonzero(apart <= numpy.partition(apart, last)[last])[::-1]
-    near = near[apart[near].argsort(kind="stable")[:wanted]]
-    return list(numpy.hstack([block.owners for block in blocks])[near].tolist())
+    columns = _words(sketch(vectors)).T[:, :, None]
+    apart = [
+        reduce(numpy.minimum, (numpy.bitwise_count(block.words ^ c).sum(0, "u2") for c in columns))
+        for block in blocks
+    ]
+    every = numpy.concatenate(apart)
+    kept = min(_RUNNERS_UP * wanted, len(every))
+    furthest = numpy.partition(every, kept - 1)[kept - 1]
+    near = [
+        (block, (own <= furthest).nonzero()[0]) for block, own in zip(blocks, apart, strict=True)
+    ]
+    best = every[every <= furthest][::-1].argsort(kind="stable")[:kept]
+    owners = numpy.concatenate([block.owners[at] for block, at in near])[::-1][best]
+    words = numpy.concatenate([block.words.T[at] for block, at in near])[::-1][best]
+    bits = numpy.unpackbits(words.view("u1"), axis=1, count=vectors.shape[1], bitorder="little")
+    # Unlike a matrix product, this starts no threads, which cost more than they save.
+    fits = numpy.einsum("ij,kj->ik", bits, vectors) - vectors.sum(axis=1) / 2
+    return list(owners[(-fits.max(axis=1)).argsort(kind="stable")].tolist())

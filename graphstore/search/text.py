@@ -17,6 +17,9 @@ NAME_MARK = "="
 LONG = 1_000
 """A text of more characters than this is searched by passage."""
 
+OPENING = 600
+"""How many characters of two notes are compared, to tell whether they are alike."""
+
 _LONGEST_TERM = 80
 # As much as fits, up to the end of a paragraph, else of a line or sentence, else of a word.
 _PASSAGE = r"(?s).{1,700}\Z|.{200,700}\n\n|.{200,700}(?:\n|[.!?]\s|。)|.{200,700}\s|.{700}"

@@ -161,9 +161,7 @@ class NoteVerbs(CodeVerbs):
                 draft, elsewhere = in_files.prepared(db, project.root, draft)
             draft = draft._replace(about=draft.about and self._meant(db, draft.about))
             repeat = remembering.find_repeat(db, draft)
-        similar, notices = (
-            ([], []) if repeat and not repeat.superseded_at else reader._nearest(draft)
-        )
+        nearest = None if repeat and not repeat.superseded_at else reader._comparing(draft)
         with self._changing("remember") as db:
             result = remembering.remember(db, draft, self._statements)
             notes.override(db, result.id, references)
@@ -173,19 +171,20 @@ class NoteVerbs(CodeVerbs):
         with self._database.read() as db:
             stated = statements.credited_to(db, result.id) if result.created else []
         superseded = result.superseded + elsewhere + hidden
+        found, notices = nearest(result.id) if nearest and result.created else ([], [])
+        similar = [each for each in found if each.fact.id not in superseded]
+        marked = reader._quickly_marked([each.fact for each in similar])
         return result._replace(
             superseded=superseded,
-            similar=[each for each in similar if result.created and each.fact.id not in superseded],
+            similar=[each._replace(fact=fact) for each, fact in zip(similar, marked, strict=True)],
             relations=stated,
             notices=notices + result.notices + self._statements.take_notices(),
         )
 
-    def _nearest(self, draft: Draft) -> tuple[list[likeness.Similar], list[str]]:
+    def _comparing(self, draft: Draft) -> likeness.Comparison:
         labels = (draft.title, *draft.tags) if draft.title else tuple(draft.tags)
         note = Source(0, draft.content, labels, heading=draft.about or "")
-        near, said = likeness.nearest(self._searcher, self._searchers(), note)
-        marked = self._quickly_marked([each.fact for each in near])
-        return [e._replace(fact=fact) for e, fact in zip(near, marked, strict=True)], said
+        return likeness.comparing(self._searcher, self._searchers(), note)
 
     def _overridable(self, fact: Fact, content: str) -> str:
         """Its id. Counters differ between copies of a store, so only a note's will do."""

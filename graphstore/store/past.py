@@ -9,8 +9,8 @@ from graphstore.store.base import StoreBase
 from graphstore.store.layered import LayeredEntities
 
 if TYPE_CHECKING:
+    from graphstore.search.filters import Filters
     from graphstore.search.hits import Cut
-    from graphstore.search.retrieve import Filters
 
 
 class Past(LayeredEntities):

@@ -11,8 +11,8 @@ from graphstore.store.code import CodeVerbs
 from graphstore.validation import as_names, check_count, check_name, check_text, without_surrogates
 
 if TYPE_CHECKING:
+    from graphstore.search.filters import Filters
     from graphstore.search.hits import Cut
-    from graphstore.search.retrieve import Filters
 
 _MOST_HITS = 1_000_000  # More than this is as good as no limit, and would overflow SQLite's.
 
@@ -199,7 +199,7 @@ def _filters(
     turns: bool,
     core: bool,
 ) -> "Filters":
-    from graphstore.search.retrieve import Filters
+    from graphstore.search.filters import Filters
 
     lists = {"types": types, "kinds": kinds, "tags": tags}
     types, kinds, tags = (None if v is None else as_names(name, v) for name, v in lists.items())

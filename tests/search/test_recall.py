@@ -9,8 +9,9 @@ import pytest
 
 from graphstore import NotFound, Store, times
 from graphstore.agents.relevance import relevant_facts
+from graphstore.search.filters import Filters
 from graphstore.search.query import Query
-from graphstore.search.retrieve import Candidates, Filters
+from graphstore.search.retrieve import Candidates
 from graphstore.search.score import Scores
 from graphstore.search.vocabulary import Vocabulary
 from tests.prompts import IRRELEVANT
