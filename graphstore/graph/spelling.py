@@ -92,8 +92,8 @@ def names_like(db: Connection, texts: Collection[str]) -> list[tuple[str, str]]:
     )
     rows: Any = db.execute(
         f"""
-        SELECT name, name FROM entities
-        WHERE {_INDEXED} IN (SELECT value FROM json_each(?1)) AND +type NOT IN (?2, ?3, ?5)
+        SELECT DISTINCT name, name FROM json_each(?1) AS plain CROSS JOIN entities
+        WHERE {_INDEXED} = plain.value AND +entities.type NOT IN (?2, ?3, ?5)
         UNION ALL
         SELECT CAST(alias.value AS TEXT), name FROM entities, json_each(aliases) AS alias
         WHERE aliases IS NOT NULL AND alias.value IS NOT NULL
@@ -103,7 +103,7 @@ def names_like(db: Connection, texts: Collection[str]) -> list[tuple[str, str]]:
           AND NOT EXISTS (SELECT 1 FROM entities WHERE name = old)
         """,
         (
-            to_json(list(set(map(index_form, [*texts, *varied])))),
+            index_form(to_json([*texts, *varied])),  # All at once, since it spares JSON's marks.
             CONVERSATION_TYPE,
             NOTE_TYPE,
             to_json(list(texts)),

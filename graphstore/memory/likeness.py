@@ -7,10 +7,12 @@ from itertools import chain
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from graphstore.database import Connection
+from graphstore.errors import StorageError
 from graphstore.graph import facts
 from graphstore.graph.expiry import EXPIRED
 from graphstore.records import Fact
 from graphstore.search import Searcher, text
+from graphstore.search.filters import Filters
 from graphstore.search.index import Source
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 _SHOWN = 3
 _NEAR = 0.35  # The score that a fact needs. The first sentence of the note can add these:
 _RESTATES, _TELLS_OF_CHANGE = 0.15, 0.08
+_WRITTEN = Filters(turns=False, passages=False)
+_LASTING = _WRITTEN._replace(transient=False)
 
 _NEGATIONS = {"no", "not", "never", "nor", "cannot", "without", "avoid", "longer"}
 _FILLERS = {"a", "an", "the", "is", "are", "be", "do", "does", "we", "our", "of", "to", "now"}
@@ -45,7 +49,10 @@ def comparing(searcher: Searcher, layers: Mapping[str, Searcher], note: Source) 
 
     def nearest(note_id: str) -> tuple[list[Similar], list[str]]:
         least = _NEAR - _RESTATES - _TELLS_OF_CHANGE
-        found, notices = searcher.resembling(note, least, layers, asking, note_id)
+        try:
+            found, notices = searcher.resembling(note, _LASTING, least, layers, asking, note_id)
+        except StorageError as error:  # An error would say that nothing was stored.
+            return [], [f"It is saved, but was compared with no other note. {error}"]
         return _rivals(note.body, found), notices
 
     return nearest
@@ -68,10 +75,10 @@ def _rivals(content: str, found: list["Resemblance"]) -> list[Similar]:
 
 def is_repeated(searcher: Searcher, db: Connection, content: str) -> bool:
     """Whether a store has said the same or nearly so, even in a fact that is no longer current."""
-    found, _ = searcher.resembling(Source(0, content), 0, {})
+    found, _ = searcher.resembling(Source(0, content), _WRITTEN, 0, {})
     unsearched = f"""role ISNULL AND links.id IN (
         SELECT id FROM links INDEXED BY links_superseded WHERE superseded_at NOTNULL
-        UNION SELECT id FROM links WHERE {EXPIRED} UNION SELECT id FROM links WHERE transient
+        UNION SELECT id FROM links WHERE {EXPIRED}
         UNION SELECT id FROM links
         WHERE observation_id IN (SELECT id FROM observations WHERE content = ?))"""
     held = [*(each.fact for each in found), *facts.select(db, unsearched, (content,))]

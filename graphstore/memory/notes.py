@@ -1,6 +1,6 @@
 """Stored notes: listing, revising, superseding and forgetting them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from graphstore import times
@@ -174,8 +174,10 @@ def dated(db: Connection, fact: Fact, at: str | None) -> Fact:
     return fact._replace(created_at=at)
 
 
-def override(db: Connection, note_id: str, ids: Iterable[str]) -> None:
+def override(db: Connection, note_id: str, ids: Collection[str]) -> None:
     """Have a note hide these notes of other layers, which stay as they are."""
+    if not ids:
+        return
     note = facts.get(db, note_id)
     if (hidden := list(dict.fromkeys([*note.overrides, *ids]))) != note.overrides:
         describe(db, note._replace(extra={**note.extra, OVERRIDES: hidden}))

@@ -102,11 +102,12 @@ def remember(db: Connection, draft: Draft, statements: Statements) -> Remembered
         stored = facts.add_note(db, notes.home_for(db, note_id, about), draft.content, note_id)
         stored = notes.dated(db, stored, str(draft.at)) if draft.at else stored
     draft = with_pin(draft, outdated)
-    note = notes.describe(db, _filled_in(stored, draft, is_new=not repeat))
+    if (note := _filled_in(stored, draft, is_new=not repeat)) != stored:
+        notes.describe(db, note)
     replaced = {fact.link_id: fact for fact in outdated if fact.link_id != note.link_id}
     for fact in replaced.values():
         notes.supersede(db, fact, note, None if repeat else note.created_at)
-    notes.override(db, note.id, (id for fact in replaced.values() for id in fact.overrides))
+    notes.override(db, note.id, [id for fact in replaced.values() for id in fact.overrides])
     created = not repeat or bool(repeat.superseded_at) or (repeat.expired and not note.expired)
     if created:
         statements.catch_up(db)

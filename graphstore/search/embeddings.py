@@ -76,7 +76,8 @@ class Embeddings:
         if model:
             self._switch_to(model, url)
         elif not self.given:
-            self._loaded = self._load(self.model or self._usual_model(), download=True)
+            name = self.model or self._usual_model()
+            self._loaded = _models.get(name) or self._load(name, download=True)
         embedder, self._made = _patient(self.given or self._loaded), {}
         with self._database.write() as db:
             index.catch_up(db, vectors.renew)

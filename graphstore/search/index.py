@@ -5,7 +5,6 @@ The migrations give the layout of their ids.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -133,36 +132,27 @@ def _listed(array: str | None) -> tuple[str, ...]:
     return tuple(without_surrogates(str(each)) for each in from_json(array)) if array else ()
 
 
-class _Analyser:
-    """Makes rows of the index. It remembers words, since most of them come again."""
+def _batches(db: Connection, ids: list[int]) -> Iterator[list[Row]]:
+    """The rows of the index for these ids."""
+    batch: list[Row] = []
+    size = 0
+    for source in sources(db, ids):
+        whole = BREAK.join([source.body, *source.labels])
+        batch.append((source.id, _terms(source), text.lowered(whole)))
+        size += len(whole)
+        if size > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
-    def __init__(self) -> None:
-        self._terms = lru_cache(maxsize=1 << 17)(text.terms)
 
-    def batches(self, db: Connection, ids: list[int]) -> Iterator[list[Row]]:
-        batch: list[Row] = []
-        size = 0
-        for source in sources(db, ids):
-            whole = BREAK.join([source.body, *source.labels])
-            batch.append((source.id, self._of_source(source), text.lowered(whole)))
-            size += len(whole)
-            if size > _BATCH_CHARACTERS:
-                yield batch
-                batch, size = [], 0
-        yield batch
-
-    def _of_source(self, source: Source) -> str:
-        """A line for each passage. The title and tags of a text are true of all its passages."""
-        shared = " ".join([*source.labels, source.traits])
-        terms = "\n".join([self._of(f"{part} {shared}") for part in text.passages(source.body)])
-        if source.id < ABOUT:
-            return " ".join([terms, *map(text.name_term, [source.body, *source.labels])])
-        return terms
-
-    def _of(self, passage: str) -> str:
-        # Only spaced text repeats itself, and sentences of Chinese would clog the memory.
-        spaced = passage.isascii() or passage.count(" ") * 20 > len(passage)
-        return " ".join(map(self._terms if spaced else text.terms, passage.split()))
+def _terms(source: Source) -> str:
+    """A line for each passage. The title and tags of a text are true of all its passages."""
+    shared = " ".join([*source.labels, source.traits])
+    terms = "\n".join([text.terms(f"{part} {shared}") for part in text.passages(source.body)])
+    if source.id < ABOUT:
+        return " ".join([terms, *map(text.name_term, [source.body, *source.labels])])
+    return terms
 
 
 def is_stale(db: Connection) -> bool:
@@ -176,18 +166,17 @@ def unindexed(db: Connection) -> Unindexed:
     """
     if not (ids := _next_stale(db)):
         return {}
-    made = {row: (terms, lowered) for row, terms, lowered in next(_Analyser().batches(db, ids))}
+    made = {row: (terms, lowered) for row, terms, lowered in next(_batches(db, ids))}
     return dict.fromkeys(with_fields(ids), ("", "")) | made
 
 
 def catch_up(db: Connection, renew: Renew) -> None:
     """Index what the triggers have marked, in a write."""
-    analyser = _Analyser()
     change: Counter[str] = Counter()
     done = 0
     while ids := _next_stale(db):
         before = _remove(db, with_fields(ids), change)
-        for batch in analyser.batches(db, ids):
+        for batch in _batches(db, ids):
             _add(db, batch, change)
             for row, _, lowered in batch if before else ():
                 if before.get(row) == hash(lowered):
@@ -299,12 +288,11 @@ def problems(db: Connection) -> list[str]:
 
 def _compare_rows(db: Connection) -> tuple[int, Counter[str]]:
     """How many rows are wrong, missing or spare, and what the vocabulary should be."""
-    analyser = _Analyser()
     counts: Counter[str] = Counter()
     wrong = present = 0
     sources = sorted(row for (row,) in db.execute(EVERY_SOURCE))
     for start in range(0, len(sources), _BATCH_ROWS):
-        for batch in analyser.batches(db, sources[start : start + _BATCH_ROWS]):
+        for batch in _batches(db, sources[start : start + _BATCH_ROWS]):
             listed = (to_json([row for row, _, _ in batch]),)
             stored = set(db.execute(f"SELECT * FROM search_rows WHERE {_LISTED}", listed))
             wrong += len(set(batch) - stored)

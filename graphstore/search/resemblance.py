@@ -22,24 +22,25 @@ from graphstore.search.filters import Filters
 from graphstore.search.meaning import Meaning
 from graphstore.search.vocabulary import EVERY_ROW, Vocabulary, rarity
 
-_TERMS = 14
-_RARE_ROWS = 400  # In all, for the terms that are read whole.
+_TERMS = 14  # The most that are looked up.
 _PAIRED_TERMS = 3
 _ROWS_OF_A_GROUP = 120  # A term in more is common. Of the rows with several, the newest are read.
-_BY_WORDS, _BY_MEANING, _KEPT = 20, 5, 8
+_RARE_ROWS = 400  # In all, for the terms that are read whole.
+_BY_WORDS, _BY_MEANING = 20, 5  # The rows of each layer that are scored,
+_KEPT = 8  # and those that are given.
 
 # A score starts as the part of the note's words, by their rarity, that the fact has.
 _OF_THE_FACT = 0.8  # Times the part of the fact's words that the note has.
 _SAME_ENTITY = 0.1
-_BY_CHANCE = 0.12  # Long texts share more. This is taken off for each step in the root of its size,
-_USUAL_SIZE, _LARGEST_SIZE = 4, 36  # from the first of these to the second.
-_RELATED = 0.5  # The cosine above which meaning adds to it. Below, it takes off
-_MOST_DOUBT = 0.2  # up to this.
+_BY_CHANCE = 0.12  # Taken off as the note grows, since a long text shares more by chance.
+_USUAL_SIZE, _LARGEST_SIZE = 4, 36  # In rare words.
+_RELATED = 0.5  # A cosine above this adds to the score, and one below it takes off.
+_MOST_TAKEN_OFF = 0.2
 
-_LIGHT = frozenset(map(text.stem, languages.LIGHT_WORDS))
 _EMPTY = frozenset(map(text.stem, languages.FUNCTION_WORDS | languages.CHANGES))
-_LIGHT_SHARE, _FIGURE_SHARE = 0.45, 0.3  # A new version often has other figures.
-_FACTS = Filters(transient=False, turns=False, passages=False)
+_LIGHT = frozenset(map(text.stem, languages.LIGHT_WORDS))
+_LIGHT_SHARE = 0.45
+_FIGURE_SHARE = 0.3  # A new version often has other figures.
 
 
 class Resemblance(NamedTuple):
@@ -55,18 +56,19 @@ class Resembling:
         layers: Layers,
         behind: list[index.Unindexed],
         note: index.Source,
+        filters: Filters,
         stored_as: str | None,
     ) -> None:
-        self._layers, self._behind = layers, behind
+        self._layers, self._behind, self._filters = layers, behind, filters
         self._about, self._stored_as = note.heading, stored_as
         said = _terms(note.body[: text.OPENING])
-        self._said = (said - _EMPTY) or said
-        self._named = _terms(note.heading) - _EMPTY
-        terms = self._said | self._named
+        self._said = frozenset(said - _EMPTY or said)
+        self._with_name = terms = self._said | (_terms(note.heading) - _EMPTY)
         counts = Vocabulary(*(layer.db for layer in layers)).counts({EVERY_ROW, *terms})
         total = counts.get(EVERY_ROW, 1)
         self._counts = {t: counts.get(t, 0) - bool(stored_as and t in said) for t in terms}
         self._weights = {t: _share(t) * rarity(n, total) for t, n in self._counts.items()}
+        self._sizes = {each: self._weight(each) for each in (self._said, terms)}
         self._scores = [
             self._by_words(layer, unindexed, self._sharing_words(layer), _BY_WORDS)
             | (self._by_words(layer, unindexed, list(unindexed), -1) if unindexed else {})
@@ -94,7 +96,7 @@ class Resembling:
             f"""
             SELECT (SELECT json_group_array(rowid) FROM (
                 SELECT rowid FROM search_words(each.value)
-                WHERE {_FACTS.on_rows(layer.db, "search_words.rowid")}
+                WHERE {self._filters.on_rows(layer.db, "search_words.rowid")}
                 ORDER BY rowid DESC LIMIT {_ROWS_OF_A_GROUP}))
             FROM json_each(:asked) AS each
             """,
@@ -153,7 +155,7 @@ class Resembling:
             CROSS JOIN links ON links.id = value & {index.SPAN - 1} AND entity_id = value >> 32
             CROSS JOIN entities ON entities.id = entity_id
             LEFT JOIN search_rows ON search_rows.id = value
-            WHERE {_FACTS.on_links} AND (note_id = :own) IS NOT TRUE
+            WHERE {self._filters.on_links} AND (note_id = :own) IS NOT TRUE
               AND (:about = '' OR about IN ('', :about))
             LIMIT :limit
             """,
@@ -165,32 +167,31 @@ class Resembling:
         }
 
     def _score(self, terms: str, about: str) -> float:
-        new, old = self._said, set(terms.split())
         is_same_entity = bool(about) and about == self._about
-        if not is_same_entity:
-            new, old = new | self._named, old | _terms(about)
-        shared, size = new & old, self._weight(new)
+        new = self._said if is_same_entity else self._with_name
+        old = {*terms.split(), *(() if is_same_entity or not about else _terms(about))}
+        shared, size = new & old, self._sizes[new]
         return (
             self._weight(shared) / (size + 0.5)
-            + _OF_THE_FACT * len(shared) / (len((old - _EMPTY) | shared) + 1)
+            + _OF_THE_FACT * len(shared) / (max(len(old) - len(old & _EMPTY), len(shared)) + 1)
             + _SAME_ENTITY * bool(is_same_entity and shared)
             - _BY_CHANCE * (sqrt(min(size, _LARGEST_SIZE)) - sqrt(_USUAL_SIZE))
         )
 
     def _add_meaning(self, place: int, meaning: Meaning) -> None:
         layer, scores = self._layers[place], self._scores[place]
-        passes = f"near.id > 0 AND {_FACTS.on_rows(layer.db, 'near.id')}"
+        passes = f"near.id > 0 AND {self._filters.on_rows(layer.db, 'near.id')}"
         similar = meaning.nearest(layer.db, passes, {}, 3 * _BY_MEANING)
         nearest = nlargest(_BY_MEANING + 1, similar, key=similar.__getitem__)
         missed = [row for row in nearest if row not in scores]
         scores |= self._by_words(layer, self._behind[place], missed, -1)
         similar |= meaning.similarities(layer.db, scores.keys() - similar.keys())
         for row in scores.keys() & similar.keys():
-            scores[row] += max(similar[row].cosine - _RELATED, -_MOST_DOUBT)
+            scores[row] += max(similar[row].cosine - _RELATED, -_MOST_TAKEN_OFF)
 
 
 def _terms(passage: str) -> set[str]:
-    return set(" ".join(map(text.terms, passage.split())).split())
+    return set(text.terms(passage).split())
 
 
 def _quoted(term: str) -> str:

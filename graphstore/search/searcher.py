@@ -158,6 +158,7 @@ class Searcher:
     def resembling(
         self,
         note: index.Source,
+        filters: "Filters",
         least: float,
         layers: Mapping[str, "Searcher"],
         asking: Asking = _BY_WORDS,
@@ -168,7 +169,7 @@ class Searcher:
 
         theirs = [each.embeddings for each in layers.values()]
         with self._reading(layers) as (stack, behind):
-            found = Resembling(stack, behind, note, stored_as)
+            found = Resembling(stack, behind, note, filters, stored_as)
             meanings, notices = self.embeddings.meanings(asking, theirs)
             best = found.best(meanings, least)
         if meanings:

@@ -26,6 +26,7 @@ _BATCH = 32
 _TOO_LARGE = (400, 413, 422)
 """How a server with a smaller model, or smaller batches, says so."""
 _FITS_ANY_MODEL = 100
+_BLANK = "-"
 _SEARCH_SECONDS = 3  # A hook must have time left to answer by words.
 _PATIENT_SECONDS = 120
 _RETRIES = 5
@@ -67,7 +68,7 @@ class EmbeddingService:
 
         # These ride along with the first texts, which spares every hook a request.
         probes = [] if self._is_probed else [self.text_prefix + text for text in UNRELATED]
-        sent = [redact(text)[:_CHARACTERS].strip() or "-" for text in probes + texts]
+        sent = [redact(text)[:_CHARACTERS].strip() or _BLANK for text in probes + texts]
         batches = (sent[start : start + _BATCH] for start in range(0, len(sent), _BATCH))
         vectors = [vector for batch in batches for vector in self._request(batch)]
         if probes:
@@ -75,13 +76,15 @@ class EmbeddingService:
         return vectors[len(probes) :]
 
     def _request(self, texts: list[str]) -> list[Any]:
-        """What is too large is halved, or one long text would hold up all the others for good."""
+        """What is too large is halved, or one text would hold up all the others for good."""
         response = self._post(texts)
         if response.status_code in _TOO_LARGE:
             if half := len(texts) // 2:
                 return self._request(texts[:half]) + self._request(texts[half:])
             if len(text := texts[0]) > _FITS_ANY_MODEL:
                 return self._request([text[: len(text) // 2]])
+            if text != _BLANK:  # If the service takes that, this text alone is left to its words.
+                return [[0.0] * len(self._request([_BLANK])[0])]
         if response.status_code != 200:
             wait = response.headers.get("Retry-After", "")
             raise self._failure(self._refusal(response), int(wait) if wait.isdecimal() else 0)

@@ -164,8 +164,14 @@ def accented(word: Word) -> str | None:
     return None if lowered.isascii() else lowered
 
 
-def terms(chunk: str) -> str:
-    """What the index holds for a piece of text that has no white space in it."""
+def terms(passage: str) -> str:
+    """What the index holds for it."""
+    # Words come again, but sentences of Chinese would only clog the memory.
+    is_spaced = (passage.count(" ") + 1) * 20 > len(passage)
+    return " ".join(map(_terms_of_word if is_spaced else _terms_of_chunk, passage.split()))
+
+
+def _terms_of_chunk(chunk: str) -> str:
     if plain := _PLAIN_WORD.fullmatch(chunk):
         return stem(plain[1])
     text = normal(chunk)
@@ -174,6 +180,9 @@ def terms(chunk: str) -> str:
     if 1 < len(found) <= 4 and _is_identifier(text[found[0].start : found[-1].end]):
         every.append(stem("".join(word.text for word in found)))  # So github finds GitHub.
     return " ".join(filter(None, every))
+
+
+_terms_of_word = lru_cache(1 << 16)(_terms_of_chunk)
 
 
 def name_term(name: str) -> str:

@@ -33,7 +33,8 @@ def with_names(store: Store, arguments: Data) -> Data:
 
 
 def triples(store: Store, relations: Sequence[Relation]) -> list[list[str]]:
-    ends = shown(store, {end for each in relations for end in (each.source, each.target)})
+    names = {end for each in relations for end in (each.source, each.target)}
+    ends = shown(store, names) if names else {}
     return [[ends[each.source], each.type, ends[each.target]] for each in relations]
 
 

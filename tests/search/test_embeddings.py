@@ -269,7 +269,7 @@ def test_a_read_only_store_does_not_take_on_an_embedder(store, db):
     assert store.sql("SELECT * FROM search_model") == []
 
 
-def test_a_note_is_embedded_once_and_in_its_own_write(store, model, db):
+def test_a_note_is_embedded_once_before_remember_returns(store, model, db):
     store.embed()
     model.asked.clear()
     saved = store.remember(
@@ -278,9 +278,32 @@ def test_a_note_is_embedded_once_and_in_its_own_write(store, model, db):
     assert model.asked == ["Ann: Bought a truck today. It is red. New home"]
     assert saved.similar[0].fact.content == "Drives a car"
     assert store.embed_waiting() == 0
+    # The vector's own commit needs no sync, but the next note's does.
+    assert store.sql("SELECT * FROM pragma_synchronous") == [{"synchronous": 2}]
     with Store(db, embedder=Topics()) as other:
         assert saved.id in [hit.fact.id for hit in other.recall("automobile")]
     assert store.doctor().problems == []
+
+
+def test_a_note_is_on_disk_before_anything_waits_for_its_vector(store, model, db):
+    def slowly(texts):
+        stored.extend(stock_sql(db, "SELECT content FROM facts WHERE note_id NOTNULL"))
+        yield from Topics().embed(texts)
+
+    store.embed()
+    stored, model.embed = [], slowly
+    assert store.remember("Has a puppy").similar[0].fact.content == "Has a dog"
+    assert stored == [["Has a puppy"]]
+
+
+def test_the_real_model_gives_each_text_its_own_vector_in_any_company():
+    pytest.importorskip("fastembed")
+    from graphstore.search import models
+
+    model = models.load(None, download=True)
+    texts = [f"Note {number} " + "on tea " * (40 - number) for number in range(40)]
+    together = [list(vector) for vector in model.embed(texts)]
+    assert together == [list(vector) for text in texts for vector in model.embed([text])]
 
 
 def test_the_sketches_in_memory_follow_other_writers_and_another_file(store, db, monkeypatch):
