@@ -74,11 +74,14 @@ class Graphstore:
         self._model = model
         self._texts: dict[str, str] = {}
         self._ids: dict[str, str] = {}
+        self.hinted: list[bool] = []
+        """For each note, whether any other was pointed out."""
 
     def note(self, content: str, supersedes: str | None = None, **details: Any) -> list[str]:
         old = [self._ids[supersedes]] if supersedes else []
         saved = self.store.remember(content, supersedes=old, **details)
         self._texts[saved.id], self._ids[content] = content, saved.id
+        self.hinted.append(bool(saved.similar))
         return [similar.fact.content for similar in saved.similar]
 
     def turn(self, line: str, role: str, conversation: str, at: datetime) -> None:
@@ -142,6 +145,8 @@ class Benchmarks:
                 f"{label} hit@{top}": fmean(not right.isdisjoint(f[:top]) for f, right in found)
                 for top in (5, 1)
             }
+            if isinstance(memory, Graphstore):
+                figures[f"{label}: saving points out a note"] = fmean(memory.hinted)
             if isinstance(memory, Graphstore) and len(answerable) < len(asked):
                 told = {q: {f.content for f in relevant_facts(memory.store, q)} for q, _ in asked}
                 figures["Hook: a right note"] = fmean(bool(told[q] & r) for q, r in answerable)

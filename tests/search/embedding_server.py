@@ -15,7 +15,7 @@ def vector(text):
 class EmbeddingServer(ThreadingHTTPServer):
     """`faults` are played in order, one a request: "hang", "drip", or a status, headers and body.
 
-    It refuses a request that has a text of more than `longest` characters.
+    It refuses a request that has a text of more than `longest` characters, or a forbidden one.
     """
 
     def __init__(self):
@@ -45,6 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
         answer = (200, {}, json.dumps({"data": data[::-1]}))  # Only `index` gives the order.
         if max(map(len, body["input"])) > self.server.longest:
             answer = (400, {}, "The input length exceeds the context length")
+        if any("forbidden" in text for text in body["input"]):
+            answer = (400, {}, "The input was flagged")
         if (fault := self.server.faults.pop(0) if self.server.faults else answer) == "hang":
             self.server.closing.wait()
             return

@@ -147,6 +147,14 @@ def test_a_text_too_long_for_the_model_is_cut_and_holds_up_no_other(served, serv
         served.embed("third", url=server.url)
 
 
+def test_a_text_that_is_always_refused_is_left_to_its_words(served):
+    served.add_many(notes=["A forbidden word", "The otter swims"])
+    found = served.recall("puppy")
+    assert ([hit.fact.content for hit in found], found.notices) == ([DOG], [])
+    assert first(served, "forbidden") == ["A forbidden word"]
+    assert served.embed_waiting() == 0
+
+
 def test_no_proxy_comes_between_two_programs_on_one_machine(store, server, monkeypatch):
     with EmbeddingServer() as proxy:
         for name in "http_proxy", "HTTP_PROXY":
