@@ -58,14 +58,12 @@ def _fill(db: sqlite_utils.Database, records: Iterable[Record]) -> None:
 def _rows(records: Iterable[Record]) -> Iterator[tuple[str, list[Any]]]:
     for record in records:
         if isinstance(record, EntityRecord):
-            if record.current() or not record.note:
-                yield "entities", [getattr(record, column) for column in _ENTITY]
+            yield "entities", [getattr(record, column) for column in _ENTITY]
             for index, text in enumerate(record.held):
                 details = record.details.get(index, PLAIN)
-                if not details.superseded_at:
-                    described = [getattr(details, column) for column in _DETAILS]
-                    yield "facts", [record.name, text, *described, details.confidence]
-        elif isinstance(record, RelationRecord) and not record.retired_at:
+                described = [getattr(details, column) for column in _DETAILS]
+                yield "facts", [record.name, text, *described, details.confidence]
+        elif isinstance(record, RelationRecord):
             yield "relations", list(record[:3])
         elif isinstance(record, DocumentRecord):
             yield "documents", list(record)

@@ -28,7 +28,7 @@ def lines(records: Iterable[Record]) -> Iterator[str]:
     for record in records:
         if isinstance(record, EntityRecord):
             entities.append(record)
-        elif isinstance(record, RelationRecord) and not record.retired_at:
+        elif isinstance(record, RelationRecord):
             relations.append(record)
         elif isinstance(record, DocumentRecord):
             yield f"\n## {_inline(record.name.capitalize())} memory\n\n"
@@ -65,10 +65,8 @@ def _entity(entity: EntityRecord) -> Iterator[str]:
 
 
 def _facts(entity: EntityRecord) -> str:
-    facts = [(text, entity.details.get(index, PLAIN)) for index, text in enumerate(entity.held)]
-    return "".join(
-        _fact(str(text), details) for text, details in facts if not details.superseded_at
-    )
+    held = enumerate(entity.held)
+    return "".join(_fact(str(text), entity.details.get(index, PLAIN)) for index, text in held)
 
 
 def _fact(text: str, details: Details) -> str:

@@ -20,6 +20,7 @@ from graphstore.formats.records import (
     Section,
 )
 from graphstore.graph import entities, relations, traversal
+from graphstore.graph.expiry import CURRENT_LINK, CURRENT_RELATION
 from graphstore.graph.layers import Layer, Layers
 
 _LINES_PER_WRITE = 1_000
@@ -47,12 +48,12 @@ def write(db: Connection, file: BinaryIO, format: str, around: str | None, depth
     if format == "sqlite":
         from graphstore.formats import flat
 
-        flat.write(dump(db, with_ids=False), file)
+        flat.write(_current(db), file)
         return
     if format == "markdown":
         from graphstore.formats import markdown
 
-        lines = markdown.lines(dump(db, with_ids=False))
+        lines = markdown.lines(_current(db))
     elif format == "mermaid":
         lines = _drawing(db, around, depth)
     else:
@@ -112,12 +113,23 @@ def dump(
         foreign[Section.ENTITIES],
         _observations(db) if with_ids else (),
         foreign[Section.OBSERVATIONS],
-        _rows(db, RelationRecord, "relations WHERE NOT derived ORDER BY id"),
-        # Their ids change whenever they are derived again, and differ between clones.
-        _rows(db, RelationRecord, "relations WHERE +derived AND note_id NOTNULL ORDER BY 1, 3, 2"),
+        _relations(db),
         _rows(db, DocumentRecord, "documents WHERE name IS NOT ? ORDER BY id", without_document),
         foreign[Section.RELATIONS],
     )
+
+
+def _current(db: Connection) -> Iterator[Record]:
+    """Without what is superseded, retired or expired. Entities hold texts."""
+    yield from _entities(db, _TEXT, _HAS_DETAILS, entities.LISTED, CURRENT_LINK)
+    yield from _relations(db, CURRENT_RELATION)
+    yield from _rows(db, DocumentRecord, "documents ORDER BY id")
+
+
+def _relations(db: Connection, wanted: str = "true") -> Iterator[RelationRecord]:
+    # The ids of derived ones change whenever they are derived again, and differ between clones.
+    for which in ("NOT derived ORDER BY id", "+derived AND note_id NOTNULL ORDER BY 1, 3, 2"):
+        yield from _rows(db, RelationRecord, f"relations WHERE {wanted} AND {which}")
 
 
 def _rows(db: Connection, record: Any, source: str, *bindings: Any) -> Iterator[Any]:
@@ -132,29 +144,32 @@ def _observations(db: Connection) -> Iterator[ObservationRecord]:
     return _rows(db, ObservationRecord, f"observations ORDER BY {order}")
 
 
-def _entities(db: Connection, held: str, described: str) -> Iterator[EntityRecord]:
+def _entities(
+    db: Connection, held: str, described: str, wanted: str = "true", shown: str = "true"
+) -> Iterator[EntityRecord]:
+    """`wanted` is a condition on entities, and `described` and `shown` are on links."""
     detailed = {row[0] for row in db.execute(f"SELECT entity_id FROM links WHERE {described}")}
     for *columns, listed, entity_id in db.execute(
         f"""
         SELECT name, type, definition, definition_source, key, aliases, created_at, extra, spelling,
                (SELECT json_group_array(item) FROM (
-                    SELECT {held} AS item FROM links WHERE entity_id = entities.id
+                    SELECT {held} AS item FROM links WHERE entity_id = entities.id AND {shown}
                     ORDER BY position, id)),
                id
-        FROM entities ORDER BY id
+        FROM entities WHERE {wanted} ORDER BY id
         """
     ):
         columns += (
             _parse(listed)[0],
-            _details(db, entity_id, described) if entity_id in detailed else NO_DETAILS,
+            _details(db, entity_id, described, shown) if entity_id in detailed else NO_DETAILS,
         )
         yield tuple.__new__(EntityRecord, columns)
 
 
-def _details(db: Connection, entity_id: int, described: str) -> dict[int, Details]:
+def _details(db: Connection, entity_id: int, described: str, shown: str) -> dict[int, Details]:
     rows = db.execute(
         f"""SELECT {described}, {DETAIL_COLUMNS} FROM links
-        WHERE entity_id = ? ORDER BY position, id""",
+        WHERE entity_id = ? AND {shown} ORDER BY position, id""",
         (entity_id,),
     )
     return {index: Details._make(row[1:]) for index, row in enumerate(rows) if row[0]}

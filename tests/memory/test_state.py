@@ -42,6 +42,8 @@ def test_only_its_id_finds_an_expired_note(store, ending):
     assert [each.name for each in store.entities()] == ["Redis", "Billing"]
     assert not triples(store)
     assert store.fact(alone.id).expired
+    assert "zebra" not in store.export_text("markdown")
+    assert "zebra" in store.export_text()
 
     store.revise(gone.id, expires="never")
     assert store.remember("The zebra crossing is closed").created
