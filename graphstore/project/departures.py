@@ -1,5 +1,6 @@
 """Why a note's file has gone: git took it along, or somebody threw it away."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,7 @@ Cause = Literal["left", "commit", "stash", "hand"]
 """A file that was `left` is on another branch, or in a commit or index that was reset."""
 
 _MOVES_FOLLOWED = 200
+_RESETS = re.compile("reset|[^:]*abort")  # A stash and `merge --abort` are logged as resets.
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG")
 
 
@@ -25,7 +27,7 @@ def causes(
         return found
     home, here = project / PROJECT_FOLDER, [now.head] if now.head else []
     recent = now.reflog[: max(0, len(now.reflog) - moves)][:_MOVES_FOLLOWED]
-    if any(action.startswith("reset") for _, action in recent):  # So do stash and merge --abort.
+    if any(_RESETS.match(action) for _, action in recent):
         was_added = _known_to_git(home, blobs) - _listed(home, "ls-tree", "-r", "HEAD")
         found |= dict.fromkeys(was_added, "left")
         found |= dict.fromkeys(_listed(home, "ls-tree", "-r", "refs/stash^3"), "stash")

@@ -195,8 +195,11 @@ def test_a_note_that_this_checkout_lacks_is_recalled_with_its_branch(ours, run):
     assert (ours.texts(), "On a branch" in ours.elsewhere()) == (["On a branch"], False)
 
 
-@pytest.mark.parametrize("command", ["reset --hard", "stash"])
+@pytest.mark.parametrize("command", ["reset --hard", "stash", "rebase --abort"])
 def test_a_staged_note_that_git_takes_away_is_still_recalled(ours, command):
+    if command.startswith("rebase"):
+        ours.commit()
+        ours.git("rebase", "HEAD~", "--exec", "exit 1", check=False)
     ours.note("Staged")
     ours.git("add", "--all")
     ours.note("Never staged")
