@@ -285,7 +285,10 @@ class NoteVerbs(CodeVerbs):
         self._require_main_scope(scope)
         with self._changing("revise", id, storing=(fields, about)) as db:
             self._require_own(id)
-            return notes.revise(db, id, fields, about and self._meant(db, about))
+            revised = notes.revise(db, id, fields, about and self._meant(db, about))
+            if self._files and about is not None:
+                in_files.drop_emptied(db)
+            return revised
 
     def forget(self, id: str) -> Fact:
         """Delete a fact by its id, and recycle its text if nobody else holds it.

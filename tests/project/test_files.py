@@ -68,7 +68,8 @@ def test_no_file_is_added_to_keep_a_name_that_has_lost_its_last_note(project):
     project.note("Bills are PDFs", about="Billing")
     project.file(first).unlink()
     project.undo()
-    assert list(project.home.glob("*/*.md")) == []
+    note = project.revise(project.note("Bills are late", about="Biling"), about="Billing")
+    assert list(project.home.glob("*/*.md")) == [project.file(note.id)]
 
 
 def test_deleting_or_breaking_a_file_of_a_chain_revives_nothing(project):
