@@ -125,6 +125,13 @@ class Layers(list[Layer]):
                     if each.note_id not in hidden and not any(nearer):
                         yield each._replace(id=start + each.id, layer=layer.name)
 
+    def labels(self, names: Collection[str]) -> dict[str, str]:
+        """Each name or, for a note's holder, the note's label."""
+        found = {name: name for name in names}
+        for _, db in reversed(self):
+            found |= entities.labels(db, names)
+        return found
+
     def entity_name(self, name: str) -> str:
         """The name that the nearest layer to know this one has for it, or else the same."""
         meant = ((db, spelling.stored_name(db, name)) for _, db in self)

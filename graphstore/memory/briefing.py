@@ -7,7 +7,7 @@ from math import inf
 from typing import Literal, NamedTuple, get_args
 
 from graphstore.budget import text_size
-from graphstore.graph import documents, entities, relations
+from graphstore.graph import documents
 from graphstore.graph.layers import Layer, Layers
 from graphstore.history import log
 from graphstore.memory import notes
@@ -227,17 +227,12 @@ def _is_new(fact: Fact, seen: dict[object, Fact]) -> bool:
 
 
 def _entity_line(layers: Layers, entity: Entity) -> str:
-    sentences: list[str] = []
-    for name, db in layers:
-        related = relations.read(
-            db, [entity.name], without_types=[MENTIONS], limit=_RELATIONS_EACH + 1
-        )
-        label = entities.labels(db, [each.other_end(entity.name) for each in related]).get
-        said = (
-            f"{label(r.source, r.source)} {r.type} {label(r.target, r.target)}" for r in related
-        )
-        mark = "" if name == entity.layer else _mark(name)
-        sentences += [mark + sentence for sentence in said if sentence not in sentences]
+    related = layers.relations([entity.name], without_types=[MENTIONS], limit=_RELATIONS_EACH + 1)
+    label = layers.labels({end for each in related for end in (each.source, each.target)})
+    sentences = [
+        _mark(r.layer) * (r.layer != entity.layer) + f"{label[r.source]} {r.type} {label[r.target]}"
+        for r in related
+    ]
     if len(sentences) > _RELATIONS_EACH:
         sentences[_RELATIONS_EACH:] = ["and more"]
     kind = f" ({entity.type})" if entity.type else ""

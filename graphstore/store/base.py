@@ -46,6 +46,8 @@ Source: TypeAlias = "str | os.PathLike[str] | Location | StoreBase"
 
 class StoreBase:
     _tuning = Settings()
+    _is_one_graph = False
+    """Whether its layers' relations are read with its own."""
 
     def __init__(
         self,
@@ -224,6 +226,15 @@ class StoreBase:
             others = self._layers.current().items()
             opened = (Layer(name, reads.enter_context(s._database.read())) for name, s in others)
             yield Layers([Layer(None, db), *opened])
+
+    @contextmanager
+    def _reading_graph(self) -> Iterator[Layers]:
+        if self._is_one_graph and not self._is_exact:
+            with self._reading_layers() as layers:
+                yield layers
+        else:
+            with self._reading() as db:
+                yield Layers([Layer(None, db)])
 
     def _searched_layers(self) -> dict[str, "StoreBase"]:
         return self._layers.current()

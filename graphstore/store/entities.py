@@ -90,9 +90,10 @@ class EntityVerbs(CodeVerbs):
 
     def labels(self, names: Iterable[str]) -> dict[str, str]:
         """What to show for each name: itself or, for a note's holder, the note's label."""
-        wanted = as_names("names", names)
-        with self._reading() as db:
-            return {name: name for name in wanted} | entities.labels(db, wanted)
+        if not (wanted := as_names("names", names)):
+            return {}
+        with self._reading_graph() as layers:
+            return layers.labels(wanted)
 
     def update(
         self,

@@ -1,11 +1,9 @@
 """Reading entities and relations from every layer, for stores whose layers are one memory."""
 
-from collections.abc import Iterable
-
 from graphstore.graph import entities
 from graphstore.records import Entity, Fact
 from graphstore.store import Store
-from graphstore.validation import as_names, check_count
+from graphstore.validation import check_count
 
 
 class LayeredEntities(Store):
@@ -38,11 +36,3 @@ class LayeredEntities(Store):
             places = [*((layer, name) for layer in having), *old]
             held = (layers.shown(e, list(entities.get(e.db, n).facts)) for e, n in places)
             return [fact for each in held for fact in each]
-
-    def labels(self, names: Iterable[str]) -> dict[str, str]:
-        if not (found := {name: name for name in as_names("names", names)}):
-            return found
-        with self._reading_layers() as layers:
-            for _, db in reversed(layers):
-                found |= entities.labels(db, found)
-        return found

@@ -1,12 +1,11 @@
 """Verbs on relations, and walks along them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from graphstore.database import Connection
 from graphstore.graph import relations, traversal
-from graphstore.graph.layers import Layer, Layers
+from graphstore.graph.layers import Layers
 from graphstore.graph.relations import Direction
 from graphstore.records import NO_EXTRA, Neighbourhood, Relation
 from graphstore.store.base import StoreBase
@@ -14,9 +13,6 @@ from graphstore.validation import as_names, check_count, check_extra, check_name
 
 
 class RelationVerbs(StoreBase):
-    _is_one_graph = False
-    """Whether its layers' relations are read with its own."""
-
     def relate(
         self, source: str, type: str, target: str, *, extra: Mapping[str, Any] = NO_EXTRA
     ) -> bool:
@@ -124,15 +120,6 @@ class RelationVerbs(StoreBase):
                 max_depth=max_depth,
                 follow=follow,
             )
-
-    @contextmanager
-    def _reading_graph(self) -> Iterator[Layers]:
-        if self._is_one_graph and not self._is_exact:
-            with self._reading_layers() as layers:
-                yield layers
-        else:
-            with self._reading() as db:
-                yield Layers([Layer(None, db)])
 
     def _names_in(self, layers: Layers, names: Iterable[str] | None) -> list[str] | None:
         given = None if names is None else as_names("names", names)
