@@ -62,8 +62,9 @@ def act(store: Store, body: bytes) -> Done:
         except GraphstoreError as error:
             message, failed = str(error), True
     store.flush()
-    undo = [{"action": "undo", "ids": [str(ref)]} for ref in _steps(store, made)]
-    return Done(message, undo, new_ids, failed)
+    # Any other action is one change, perhaps after one that brought a note from another branch.
+    steps = _steps(store, made) if request.action in ("supersede", "move") else made[-1:]
+    return Done(message, [{"action": "undo", "ids": [str(ref)]} for ref in steps], new_ids, failed)
 
 
 def _steps(store: Store, made: list[ChangeId]) -> list[ChangeId]:

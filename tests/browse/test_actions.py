@@ -66,3 +66,20 @@ def test_a_personal_rival_loses_in_this_project_alone(project, memory, scopes_of
     for step in reversed(done.undo):
         act(memory, **step)
     assert current(memory) == {ours, mine}
+
+
+def test_undo_takes_back_a_partial_move_and_the_forgetting_of_another_branchs_note(project, memory):
+    def texts():
+        return {entry.fact.content: entry.fact.layer for entry in memory.listing()}
+
+    ids = [memory.remember(scope, scope=scope).id for scope in ("project", "private")]
+    ids.append(memory.add("Gate", ["No note"]).added[0].id)
+    before = texts()
+    done = actions.act(memory, json.dumps({"action": "move", "ids": ids, "scope": "personal"}))
+    assert (done.failed, done.message[:34]) == (True, "Moved 2 notes to personal. Only a ")
+    for step in reversed(done.undo):
+        act(memory, **step)
+    assert texts() == before
+    (step,) = act(memory, action="forget", ids=[project.worktree("other").note("Theirs")]).undo
+    act(memory, **step)
+    assert "Theirs" in texts()
