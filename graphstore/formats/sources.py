@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
@@ -90,8 +90,17 @@ def walk(
         own = below(name, entry.name)
         if is_worth_reading(entry.name) and own not in passed_over:
             yield own, entry
-            if entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK):
+            is_open = entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK)
+            if is_open and not _is_worktree(entry.path):
                 yield from walk(entry.path, own, passed_over)
+
+
+def _is_worktree(folder: str) -> bool:
+    """It has the same files again, as another branch has them. A submodule does not."""
+    pointer = Path(folder, ".git")
+    with suppress(OSError):
+        return pointer.is_file() and b"/worktrees/" in pointer.read_bytes().split(b"/modules/")[-1]
+    return False
 
 
 def is_worth_reading(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -77,6 +78,10 @@ class ScopedFiles(ScopedSessions):
     def entity(self, name: str, *, facts: bool = True) -> Entity:
         with self._own_documents():
             return super().entity(name, facts=facts)
+
+    def as_of(self, when: date | str) -> Store:
+        with self._own_documents():
+            return super().as_of(when)
 
     def undo(self, change_id: ChangeId | None = None) -> Change:
         undone = super().undo(change_id)

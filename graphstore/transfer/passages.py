@@ -97,27 +97,31 @@ class Writer:
         return name
 
     def _passages(self, file: str, name: str, wanted: list[tuple[str, Details]]) -> None:
-        """One that has only moved keeps its id, its date and its vector."""
+        """One that has only moved keeps its id, its date and its vector.
+
+        One that the user has superseded, revised or made a note is theirs, and is never dropped.
+        """
         given = {"file": file, "name": name}
         stored: dict[Any, list[Any]] = defaultdict(list)
-        for link, observation, content, title, *place in self._db.execute(
+        for link, observation, content, title, is_theirs, *place in self._db.execute(
             f"""
-            SELECT links.id, observation_id, content, title, position, source, tags, confidence,
-                   links.extra
+            SELECT links.id, observation_id, content, title,
+                   coalesce(superseded_at, updated_at, note_id) NOTNULL,
+                   position, source, tags, confidence, links.extra
             FROM links CROSS JOIN observations ON observations.id = observation_id
             WHERE entity_id = {_ENTITY} AND {_FROM_FILE} ORDER BY position DESC
             """,
             given,
         ):
-            stored[content, title].append((link, observation, place))
+            stored[content, title].append((link, observation, place, is_theirs))
         new, moved = [], []
         for position, (text, each) in enumerate(wanted, 1):
             place = [position, each.source, each.tags, each.confidence, each.extra]
             if not (same := stored[text, each.title]):
                 new.append([text, each.title, each.created_at, *place])
-            elif (old := same.pop())[2] != place:
+            elif (old := same.pop())[2] != place and not old[3]:
                 moved.append((*place, old[0]))
-        gone = [old[:2] for same in stored.values() for old in same]
+        gone = [old[:2] for same in stored.values() for old in same if not old[3]]
         self._db.executemany(
             """UPDATE links SET (position, source, tags, confidence, extra) = (?, ?, ?, ?, ?)
             WHERE id = ?""",

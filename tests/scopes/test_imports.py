@@ -238,3 +238,31 @@ def test_a_worktree_that_searches_meanwhile_changes_no_answer(
     monkeypatch.setattr(store, step, late)
     assert answers(memory, "port") == ["The port is 8080. docs/a.md:1"]
     assert heard == [["The port is 9090. docs/a.md:1"]] * 2
+
+
+def test_what_the_user_did_to_a_passage_outlasts_changes_to_its_file(project, memory):
+    text = "The old port is 21.\n\nThe mail port is 25.\n\nThe web port is 80.\n"
+    write(project, "docs/a.md", text)
+    memory.import_file("docs")
+    old, mail, web = memory.facts("docs/a.md")
+    memory.remember("No port is for FTP", supersedes=old.id)
+    memory.revise(mail.id, "The mail port is 587.")
+    memory.revise(web.id, pinned=True)
+    for now in ("Nothing.", f"More.\n\n{text}"):
+        write(project, "docs/a.md", now)
+        found = sorted(hit.fact.content for hit in memory.recall("port"))
+        assert found == ["No port is for FTP", "The mail port is 587.", "The web port is 80."]
+
+
+def test_another_worktrees_documents_are_no_answer_inside_the_checkout_or_in_the_past(
+    project, memory, scopes_of
+):
+    write(project, "README.md", "The port is 8080.\n")
+    project.commit()
+    memory.import_file(".")
+    project.git("worktree", "add", "trees/feature")
+    write(other := type(project)(project.root / "trees" / "feature"), "README.md", "A port: 9090.")
+    assert answers(memory, "port") == ["The port is 8080. README.md:1"]
+    assert answers(scopes_of(other), "port") == ["A port: 9090. README.md:1"]
+    with memory.as_of("2999-01-01") as past:
+        assert answers(past, "port") == ["The port is 8080. README.md:1"]
