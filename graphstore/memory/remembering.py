@@ -90,8 +90,8 @@ def remember(db: Connection, draft: Draft, statements: Statements) -> Remembered
     if not about and not (repeat and (repeat.free_standing or repeat.id == draft.id)):
         # It is about what it replaces, even if another entity has the same note.
         about = next((fact.about for fact in outdated if fact.about), None)
-        repeat = find_repeat(db, draft._replace(about=about))
-    if not (repeat and repeat.note_id) and (rival := notes.find(db, draft.id)):
+        repeat = find_repeat(db, draft._replace(about=about)) if about else repeat
+    if draft.id and not (repeat and repeat.note_id) and (rival := notes.find(db, draft.id)):
         raise Conflict(f"Another note has the id {quote(rival.id)}; revise or supersede it.")
 
     if repeat:

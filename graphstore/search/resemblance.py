@@ -23,7 +23,7 @@ from graphstore.search.meaning import Meaning
 from graphstore.search.vocabulary import EVERY_ROW, Vocabulary, rarity
 
 _TERMS = 14  # The most that are looked up.
-_PAIRED_TERMS = 3
+_PAIRED_TERMS, _JOINED_TERMS = 3, 7  # Common ones that are looked up in twos, and all together.
 _ROWS_OF_A_GROUP = 120  # A term in more is common. Of the rows with several, the newest are read.
 _RARE_ROWS = 400  # In all, for the terms that are read whole.
 _BY_WORDS, _BY_MEANING = 20, 5  # The rows of each layer that are scored,
@@ -120,7 +120,7 @@ class Resembling:
         rare, common = terms[:cut], terms[cut:]
         groups: list[tuple[str, ...]] = [(term,) for term in rare[:_TERMS]]
         if self._weight(common) > self._weight(rare) / 2:
-            groups += sorted({*combinations(common[:_PAIRED_TERMS], 2), tuple(common[:_TERMS])})
+            groups += sorted({*combinations(common[:_PAIRED_TERMS], 2), tuple(common[:_JOINED_TERMS])})
         return groups
 
     def _rarest_first(self, term: str) -> tuple[int, str]:

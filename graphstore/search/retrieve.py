@@ -350,13 +350,15 @@ class Candidates:
 
     def _look_beside(self, facts: list[int]) -> None:
         """Turns and an entity's plain facts come in sequence, whatever was written between them."""
+        if not (facts := [row for row in facts if row not in self.beside]):
+            return
         # With one word to match, a plain fact lacks nothing that those beside it could have.
         found: Iterable[Any] = self._db.execute(
             f"""
             SELECT value, {_BESIDE} FROM json_each(?) CROSS JOIN links ON links.id = value & {_LINK}
             WHERE note_id ISNULL AND (role NOTNULL OR ?) AND role IS NOT '{PASSAGE}'
             """,
-            (to_json([row for row in facts if row not in self.beside]), len(self.held) > 1),
+            (to_json(facts), len(self.held) > 1),
         )
         for row, *others in found:
             self.beside[row] = {

@@ -121,7 +121,8 @@ def few_lacking(db: Connection, most: int, *, has_vectors: bool) -> dict[int, li
 
 
 def texts_of(db: Connection, ids: Collection[int]) -> Iterable[tuple[int, list[str]]]:
-    for source in index.sources(db, [r if r >= 0 else r - index.ABOUT + index.NAME for r in ids]):
+    stale = [row if row >= 0 else row - index.ABOUT + index.NAME for row in ids]
+    for source in index.sources(db, stale) if stale else ():
         if source.id in ids:
             yield source.id, passages(source)
 
