@@ -3,15 +3,17 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from graphstore.errors import InvalidInput, NotFound, quote
 from graphstore.search.meaning import matrix
+
+T = TypeVar("T")
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DOWNLOAD = f"the model {DEFAULT_MODEL} (24 MB) from Hugging Face"
@@ -142,26 +144,20 @@ class _MeanPooled(LocalModel):
             raise FileNotFoundError("it has no onnx/model.onnx or model.onnx")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Texts are short, and other threads would only spin.
-        with ThreadPoolExecutor(1) as beside:  # The tokenizer takes as long to load.
-            tokenizer = beside.submit(super().__init__, name, folder)
-            self._session = onnxruntime.InferenceSession(
-                found[0], options, ["CPUExecutionProvider"]
-            )
-        tokenizer.result()
+        tokenizer = _beside(partial(super().__init__, name), [folder])  # It takes as long to load.
+        self._session = onnxruntime.InferenceSession(found[0], options, ["CPUExecutionProvider"])
+        next(tokenizer)
 
     def embed(self, texts: list[str], /) -> Iterable[Any]:
-        """It returns at once, and works on other threads until the vectors are read.
+        """It returns at once, and works on other threads until the vectors are read."""
+        return _beside(self._vector, [self._inputs(each) for each in texts])
 
-        Each text has a run to itself, which spares padding and makes its vector depend on it alone.
-        """
+    def _vector(self, inputs: dict[str, Any]) -> Any:
+        """One text at a time, which spares padding and makes a vector depend on its text alone."""
         import numpy
 
-        inputs = [self._inputs(each) for each in texts]
-        # A pool that is kept would not survive a fork.
-        beside = ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS))
-        runs = beside.map(partial(self._session.run, None), inputs)
-        beside.shutdown(wait=False)
-        return (numpy.atleast_2d(outputs[0][0]).mean(axis=0) for outputs in runs)
+        (tokens,) = self._session.run(None, inputs)[0]
+        return numpy.atleast_2d(tokens).mean(axis=0)
 
     def _inputs(self, text: str) -> dict[str, Any]:
         import numpy
@@ -182,3 +178,16 @@ class _Listed(LocalModel):
 
     def embed(self, texts: list[str], /) -> Iterable[Any]:
         return self._model.embed(texts, batch_size=1)
+
+
+def _beside(work: Callable[[Any], T], items: list[Any]) -> Iterator[T]:
+    try:
+        return _threads(os.getpid()).map(work, items)
+    except RuntimeError:  # Once the main thread has ended, Python gives a pool no more work.
+        return map(work, items)
+
+
+@cache
+def _threads(_process: int) -> ThreadPoolExecutor:
+    """Threads do not survive a fork, so each process has its own."""
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS), "graphstore-model")

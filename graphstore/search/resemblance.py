@@ -120,7 +120,9 @@ class Resembling:
         rare, common = terms[:cut], terms[cut:]
         groups: list[tuple[str, ...]] = [(term,) for term in rare[:_TERMS]]
         if self._weight(common) > self._weight(rare) / 2:
-            groups += sorted({*combinations(common[:_PAIRED_TERMS], 2), tuple(common[:_JOINED_TERMS])})
+            groups += sorted(
+                {*combinations(common[:_PAIRED_TERMS], 2), tuple(common[:_JOINED_TERMS])}
+            )
         return groups
 
     def _rarest_first(self, term: str) -> tuple[int, str]:

@@ -1,6 +1,9 @@
 """Search by meaning, and the reranker's slot."""
 
+import os
 import shutil
+import subprocess
+import sys
 from array import array
 
 import pytest
@@ -304,6 +307,31 @@ def test_the_real_model_gives_each_text_its_own_vector_in_any_company():
     texts = [f"Note {number} " + "on tea " * (40 - number) for number in range(40)]
     together = [list(vector) for vector in model.embed(texts)]
     assert together == [list(vector) for text in texts for vector in model.embed([text])]
+
+
+FORKING_AND_ENDING = """
+import atexit, os, sys, graphstore
+
+def ask():
+    with graphstore.Store(sys.argv[1]) as store:
+        found = store.recall("dog breed")
+    print(len(found), found.notices, flush=True)
+
+ask()
+if hasattr(os, "fork"):
+    os.waitpid(child, 0) if (child := os.fork()) else (ask(), os._exit(0))
+atexit.register(ask)
+"""
+
+
+def test_the_real_model_works_in_a_forked_child_and_as_a_program_ends(db):
+    pytest.importorskip("fastembed")
+    with Store(db) as store:
+        store.remember("Owns a golden retriever")
+        store.embed()
+    command = [sys.executable, "-c", FORKING_AND_ENDING, db]
+    said = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
+    assert said.splitlines() == ["1 []"] * (2 + hasattr(os, "fork"))
 
 
 def test_the_sketches_in_memory_follow_other_writers_and_another_file(store, db, monkeypatch):
