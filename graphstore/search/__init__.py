@@ -1,8 +1,9 @@
 """One ranker for every interface. Its files are the steps, and `searcher` runs them in order.
 
 Writing:  `text` makes terms, and `index` keeps them and their `vocabulary` in step with the store.
-Asking:   `query` weighs the words; `retrieve` finds candidates; `pool` joins those of all layers;
-          `score` judges them; `versions` puts the newest of rivals first; `hits` makes `results`.
+Asking:   `query` weighs the words; `postings` reads their rows, within the `filters`;
+          `retrieve` chooses candidates; `pool` joins those of all layers; `score` judges them;
+          `versions` puts the newest of rivals first; `hits` makes `results`.
 Meaning:  `embeddings` runs one of the `models`; `vectors` stores what it makes; `meaning` compares
           those that `sketches` has shortlisted.
 

@@ -10,9 +10,10 @@ from graphstore.graph.expiry import EXPIRED
 from graphstore.search import hits, index
 from graphstore.search.filters import Filters
 from graphstore.search.index import Unindexed
+from graphstore.search.postings import any_of
 from graphstore.search.query import Concept, Form, Query
 from graphstore.search.results import Found
-from graphstore.search.retrieve import Candidates, any_of, some_trigrams
+from graphstore.search.retrieve import Candidates, some_trigrams
 from graphstore.search.score import Scores
 from graphstore.search.text import lowered
 from graphstore.search.vocabulary import Vocabulary
