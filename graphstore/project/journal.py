@@ -25,8 +25,20 @@ _SCHEMA = """
         missing_since TEXT,  -- When it was found to be in no checkout.
         page          TEXT  -- With its `path`. NULL if it is superseded, discarded or forgotten.
     ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS touches (  -- The last to each note, in whichever worktree.
+        id TEXT PRIMARY KEY, is_first INTEGER, at TEXT, actor TEXT, operation TEXT
+    ) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS purged (id TEXT PRIMARY KEY) WITHOUT ROWID;
 """
+
+
+class Touch(NamedTuple):
+    """A change to a fact that has not been undone, and did more than keep it."""
+
+    is_first: bool
+    at: str
+    actor: str
+    operation: str
 
 
 class Entry(NamedTuple):
@@ -67,6 +79,9 @@ class Journal:
     def purged(self) -> list[str]:
         return [id for (id,) in self._rows("SELECT id FROM purged")]
 
+    def touches(self) -> dict[str, Touch]:
+        return {id: Touch(*touch) for id, *touch in self._rows("SELECT * FROM touches")}
+
     def record(
         self,
         pages: Mapping[str, Page | None],
@@ -74,13 +89,14 @@ class Journal:
         new: Collection[str] = (),
         branch: str | None = None,
         forgotten: Collection[str] = (),
+        touched: Collection[tuple[str, Touch]] = (),
         by_us: bool = False,
     ) -> bool:
         """Add the `new` notes, update any others that are here, and say if anything changed.
 
         Only a write `by_us`, such as an undo, brings back what was forgotten.
         """
-        if not (new or ((pages or forgotten) and self.path.exists())):
+        if not (new or touched or ((pages or forgotten) and self.path.exists())):
             return False
         return self._write(
             (
@@ -94,6 +110,11 @@ class Journal:
                   AND (page IS NOT ?2 OR missing_since NOTNULL)""",
                 [(id, page and to_json(page), by_us) for id, page in pages.items()],
             ),
+            (
+                """REPLACE INTO touches
+                SELECT ?1, ?2, ?3, ?4, ?5 EXCEPT SELECT * FROM touches WHERE id = ?1""",
+                [(id, *touch) for id, touch in touched],
+            ),
         )
 
     def set_missing(self, since: Mapping[str, str | None]) -> None:
@@ -106,6 +127,7 @@ class Journal:
             self._write(
                 ("INSERT OR IGNORE INTO purged VALUES (?)", zip(names)),
                 ("DELETE FROM notes WHERE id = ?", zip({*names, *ids})),
+                ("DELETE FROM touches WHERE id = ?", zip({*names, *ids})),
             )
 
     def _rows(self, sql: str, *bindings: Any) -> list[Any]:

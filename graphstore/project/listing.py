@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from graphstore.database import Connection, to_json
 from graphstore.graph import facts
 from graphstore.graph.layers import Layers
 from graphstore.history import log
+from graphstore.project.journal import Touch
 from graphstore.project.results import Entry
 from graphstore.records import Fact
 from graphstore.sync.state import ACTOR as FILES
@@ -32,15 +33,6 @@ _PLACES = f"""
     LEFT JOIN project_facts ON link_id = links.id
     LEFT JOIN project_files ON fact = project_facts.id
 """
-
-
-class Touch(NamedTuple):
-    """A change to a fact that has not been undone, and did more than keep it."""
-
-    is_first: bool
-    at: str
-    actor: str
-    operation: str
 
 
 def current(layers: Layers, where: str = NOTES) -> list[Fact]:

@@ -154,18 +154,19 @@ def _forks(index: Index) -> Iterator[set[str]]:
 
 
 def _new(layers: Layers, project: Path | None, listed: list[Fact]) -> Iterator[Finding]:
-    """Those that an agent was the last to touch, here or, for all we know, in another worktree."""
-    of_this_clone = {entry.id for entry in Journal(project).entries()} if project else set()
+    """Those that an agent was the last to touch, here or in another worktree."""
+    of_this_clone = Journal(project).touches() if project else {}
     histories = {
         name: listing.touches(db, [fact.link_id for fact in listed if fact.layer == name])
         for name, db in layers
     }
     for fact in listed:
-        touches = [each for each in histories[fact.layer][fact.link_id] if each.actor != FILES]
-        if not touches and fact.id in of_this_clone:
-            yield Finding("new", [fact])
-        elif touches and touches[-1].actor not in _PEOPLE and touches[-1].operation != "import":
-            yield Finding("new", [fact], touches[-1].at)
+        touches = histories[fact.layer][fact.link_id]
+        last = next((each for each in reversed(touches) if each.actor != FILES), None)
+        if not touches or touches[-1].actor == FILES:
+            last = of_this_clone.get(fact.id, last)
+        if last and last.actor not in _PEOPLE and last.operation != "import":
+            yield Finding("new", [fact], last.at)
 
 
 def _discarded(index: Index) -> Iterator[Finding]:

@@ -17,7 +17,16 @@ from graphstore.location import (
     elsewhere_store,
 )
 from graphstore.naming import note_label
-from graphstore.project import applying, checkout, contents, departures, disk, elsewhere, writing
+from graphstore.project import (
+    applying,
+    checkout,
+    contents,
+    departures,
+    disk,
+    elsewhere,
+    listing,
+    writing,
+)
 from graphstore.project.index import Index, Pages, replaced_by
 from graphstore.project.journal import Journal, entry_for, journal_mark
 from graphstore.project.reading import Reader
@@ -71,8 +80,14 @@ class Sync:
             for path, page in index.of_fact(id).items()
         }
         gone = facts.gone - entries.keys()
+        notes = {link.id: id for id, link in facts.seen.items() if link.note_id}
+        touched = [
+            (notes[link], touches[-1])
+            for link, touches in listing.touches(self.db, notes).items()
+            if touches and touches[-1].actor != mirror.ACTOR
+        ]
         if self._writes and self.journal.record(
-            entries, new=facts.new, branch=known.branch, forgotten=gone, by_us=True
+            entries, new=facts.new, branch=known.branch, forgotten=gone, touched=touched, by_us=True
         ):
             # Our own entry is no reason to look at the others again, unless it is about them.
             spoken_of = {id for page in entries.values() if page for id in replaced_by(page)}

@@ -106,6 +106,26 @@ def test_keeping_is_for_good_in_every_worktree_and_changes_no_file(
         person.keep(["nothing"])
 
 
+def test_another_worktree_knows_whether_a_person_or_an_agent_wrote_last(
+    project, person, agent, scopes_of
+):
+    person.remember("Typed by a person")
+    agent.remember("Saved by an agent")
+    person.revise(agent.remember("Deploys are weekly").id, "Deploys are daily")
+    changed = person.remember("The pool is small").id
+    project.commit()
+    other = scopes_of(worktree := project.worktree("other"), actor="cli")
+    person.remember("Not yet committed")
+    assert listed(other) == listed(person) == [("new", "Saved by an agent")]
+
+    other.keep([other.review()[0].entries[0].fact.id])
+    scopes_of(worktree, actor="codex").revise(changed, "The pool is large")
+    worktree.commit()
+    assert listed(person) == []
+    project.git("merge", "other")
+    assert listed(other) == listed(person) == [("new", "The pool is large")]
+
+
 def test_keeping_a_note_settles_nothing_about_one_that_it_was_not_shown_with(
     project, person, agent
 ):
