@@ -88,7 +88,8 @@ def fact_line(fact: Fact) -> str:
         *(f"#{tag}" for tag in fact.tags),
     ]
     if fact.superseded_at:
-        details.append(f"(superseded by {fact.superseded_by})")
+        by = f" by {fact.superseded_by}" if fact.superseded_by else ""
+        details.append(f"(superseded{by})")
     text = f"{fact.title}: {fact.content}" if fact.title else fact.content
     return f"  - {marks(fact)}{block(text, '    ')}  {dim(' '.join(filter(None, details)))}"
 

@@ -78,7 +78,8 @@ def _describe(db: Connection, table: str, image: Any, change_id: int) -> str | N
             )
             if not is_holder(entity.get("type", ""), entity.get("name", ""), row["note_id"]):
                 text = f"{entity.get('name')}: {text}"
-            superseded = row["superseded_at"] and f"superseded by {row['superseded_by']}"
+            by = f" by {row['superseded_by']}" if row["superseded_by"] else ""
+            superseded = row["superseded_at"] and f"superseded{by}"
             tier = "transient" if row["transient"] else None
             details = [*map(row.get, _FACT_DETAILS), *_in_words(row.get("extra")), tier, superseded]
             return _with_details(text, details)
