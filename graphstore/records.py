@@ -67,6 +67,7 @@ YIELDS_TO = "yields_to"
 """The one that lists its successors in wider scopes, which must not name it."""
 
 PINNED, DONE, EXPIRES, ANCHORS = "pinned", "done", "expiresAt", "anchors"
+IMPORTED = "imported"
 """The extra keys that hold a fact's state."""
 EXPIRY_KEYS = (EXPIRES, "validUntil")
 

@@ -11,7 +11,7 @@ from graphstore import limits
 from graphstore.formats import documents, fields, moments
 from graphstore.formats.documents import Block, Document
 from graphstore.formats.records import Details, EntityRecord, Findings, RelationRecord
-from graphstore.naming import name_key, rival_note_id
+from graphstore.naming import name_key
 from graphstore.records import PASSAGE, PASSAGES_TYPE, SUPERSEDED, compact
 from graphstore.secrets import find_secrets, redact
 from graphstore.wording import one_line, shorten
@@ -137,7 +137,7 @@ def _claude_memory(file: Written, name: str, known: Mapping[str, str]) -> Entry:
     parts = [description * (not is_title), file.document.body, *(block.text for block in rest)]
     text = "\n\n".join(filter(None, parts))
     title = description if is_title and description else None
-    notes = [_note(file, name, text, title, given.get("type"), [])] if text else []
+    notes = [_note(file, text, title, given.get("type"), [])] if text else []
     links = [(_LINKS_TO, link) for link in file.document.links]
     entity = _entity(file, name, "memory", notes)
     return Entry(file.name, CLAUDE_MEMORY, entity, _relations(file, name, links, known))
@@ -154,7 +154,7 @@ def _page(file: Written, name: str, known: Mapping[str, str]) -> Entry:
             links.append((relation[1], relation[2]))
         if fact := is_item and _FACT.fullmatch(block.text):
             title = " > ".join(h for h in block.headings if h.lower() not in implied) or None
-            notes.append(_note(file, name, fact[2], title, fact[1], _TAG.findall(fact[2])))
+            notes.append(_note(file, fact[2], title, fact[1], _TAG.findall(fact[2])))
         elif not relation or relation[3].strip() or "|" in relation[2]:
             prose.append(block)
     stated = {link for _, link in links}
@@ -200,16 +200,15 @@ def _passages(file: Written, blocks: Iterable[Block]) -> list[tuple[str, Details
 
 
 def _note(
-    file: Written, about: str, text: str, title: str | None, kind: Any, tags: list[str]
+    file: Written, text: str, title: str | None, kind: Any, tags: list[str]
 ) -> tuple[str, Details]:
-    """Its id comes from what it says, so that a second import knows it."""
-    details = Details(
+    return text, Details(
+        created_at=_time(file),
+        source=file.name,
         title=title,
         kind=_short(kind).lower() or None,
         tags=fields.names("A tag", list(dict.fromkeys([*_tags(file), *tags]))),
     )
-    note_id = rival_note_id(about, compact([text, details.title, details.kind, details.tags]))
-    return text, details._replace(created_at=_time(file), note_id=note_id, source=file.name)
 
 
 def _relations(

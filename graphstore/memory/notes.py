@@ -14,8 +14,10 @@ from graphstore.records import (
     DONE,
     EXPIRES,
     EXPIRY_KEYS,
+    IMPORTED,
     NOTE_TYPE,
     OVERRIDES,
+    PASSAGE,
     PINNED,
     Fact,
 )
@@ -23,7 +25,7 @@ from graphstore.records import (
 KINDS = ("decision", "constraint", "goal", "preference", "reference", "summary", "note")
 """The usual kinds. Any other word will do."""
 
-STATE = (PINNED, DONE, ANCHORS, *EXPIRY_KEYS)
+STATE = (PINNED, DONE, ANCHORS, IMPORTED, *EXPIRY_KEYS)
 
 _STANDING = f"""note_id NOTNULL AND {CURRENT_LINK} AND NOT transient
     AND links.extra -> '{DONE}' IS NOT 'true'"""
@@ -111,7 +113,9 @@ def revise(db: Connection, fact_id: str, fields: Mapping[str, Any], about: str |
     if old.superseded_at:
         raise Conflict(f"{old.id} is superseded; remember its text again to revive it.")
     new = changed(old, fields)
-    if not old.note_id and (new.kind or new.pinned or about == ""):
+    # A passage follows its file in all but its text, which would undo the change.
+    is_theirs = old.role == PASSAGE and new._replace(content=old.content) != old
+    if not old.note_id and (new.kind or new.pinned or about == "" or is_theirs):
         new = new._replace(note_id=new_note_id())
     fact = facts.edit(db, describe(db, new), new.content)
     if about is None or about == (fact.about or ""):

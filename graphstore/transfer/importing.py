@@ -21,6 +21,7 @@ from graphstore.records import CONVERSATION_TYPE, Fact, ImportedFile, ImportRepo
 from graphstore.transfer import following
 from graphstore.transfer.gathering import Data, Gathering, Markdown
 from graphstore.transfer.loading import load
+from graphstore.transfer.notes import ImportedNotes
 from graphstore.transfer.passages import Writer
 from graphstore.validation import masked
 
@@ -58,6 +59,7 @@ class Import:
         self._progress, self._index, self._elsewhere = progress, index, elsewhere
         self._total = sum(each.source.size for each in gathering.data)
         self._total += sum(each.size for each in gathering.markdown)
+        self._notes = ImportedNotes(db) if gathering.markdown else None
         self._done = self._dropped = 0
         self._reports: list[tuple[str, ImportReport]] = []
 
@@ -137,7 +139,7 @@ class Import:
         self._advance(markdown.size - share * len(found))
 
     def _entry(self, entry: Entry, *, is_logged: bool) -> None:
-        (writer := Writer(self._db, is_logged=is_logged)).put(entry)
+        (writer := Writer(self._db, is_logged=is_logged)).put(entry, self._notes)
         self._dropped += writer.dropped
         passages = sum(bool(each.role) for each in entry.entity.details.values())
         found = {

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from graphstore.database import Connection, to_json
+from graphstore.database import Connection, scalar, to_json
 from graphstore.naming import rival_note_id
 from graphstore.records import NOTE_TYPE
 from graphstore.wording import count
@@ -97,9 +97,9 @@ def meet_known_notes(db: Connection) -> None:
     for link, entity, held, given_id, text, *superseded in staged:
         note_id = given_id
         # Another text with a known id, as when two stores revised one note, is another note.
-        while (wordings := _wordings(db, note_id, claimed)) and text not in wordings:
+        while (known := _known_as(db, note_id, claimed)) and text not in known:
             note_id = rival_note_id(note_id, str(text))
-        if text is None or wordings:
+        if text is None or known:
             db.execute(
                 """UPDATE links SET superseded_at = ?2, superseded_by = ?3
                 WHERE note_id = ?1 AND superseded_at IS NULL AND ?2 IS NOT NULL""",
@@ -129,23 +129,28 @@ def meet_known_notes(db: Connection) -> None:
         )
 
 
-def _wordings(db: Connection, note_id: str, claimed: dict[str, str]) -> set[Any]:
+def _known_as(db: Connection, note_id: str, claimed: dict[str, str]) -> set[Any]:
     """Each text that the note with this id is known to have had. Empty if the id is free."""
     if note_id in claimed:
         return {claimed[note_id]}
+    return wordings(db, scalar(db, "SELECT id FROM links WHERE note_id = ?", (note_id,)))
+
+
+def wordings(db: Connection, link_id: Any) -> set[Any]:
+    """Each text that a fact has had, as far back as the history goes."""
     return {
         text
         for (text,) in db.execute(
             """
             WITH held (id) AS (
-                SELECT observation_id FROM links WHERE note_id = :note UNION
-                SELECT image ->> 'observation_id' FROM links CROSS JOIN change_rows
-                ON table_name = 'links' AND row_id = links.id WHERE note_id = :note)
+                SELECT observation_id FROM links WHERE id = :link UNION
+                SELECT image ->> 'observation_id' FROM change_rows
+                WHERE table_name = 'links' AND row_id = :link)
             SELECT content FROM observations WHERE id IN held UNION
             SELECT image ->> 'content' FROM change_rows
             WHERE table_name = 'observations' AND row_id IN held AND image IS NOT NULL
             """,
-            {"note": note_id},
+            {"link": link_id},
         )
     }
 

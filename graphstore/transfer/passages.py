@@ -10,6 +10,8 @@ from graphstore.formats.records import Details, RelationRecord
 from graphstore.formats.sources import is_within
 from graphstore.graph import entities
 from graphstore.records import PASSAGE, PASSAGES_TYPE
+from graphstore.transfer.linking import wordings
+from graphstore.transfer.notes import ImportedNotes, retire_all
 
 _FROM_FILE = f"role = '{PASSAGE}' AND rtrim(source, '0123456789') = :file || ':'"
 _ENTITY = "(SELECT id FROM entities WHERE name = :name)"
@@ -30,8 +32,8 @@ class Writer:
         self.added: Counter[str] = Counter()
         self.dropped = 0
 
-    def put(self, entry: Entry) -> None:
-        """What the file said before and no longer does is dropped."""
+    def put(self, entry: Entry, notes: ImportedNotes | None = None) -> None:
+        """What the file said before and no longer does is dropped. Only a page needs `notes`."""
         file, entity = entry.file, entry.entity
         name = self._holder(file)
         if name not in (None, entity.name, _beside(entity.name)):  # Its title has changed.
@@ -45,14 +47,17 @@ class Writer:
             self._db.execute(sql, (name, entity.extra))
         facts = [(str(text), entity.details[place]) for place, text in enumerate(entity.held)]
         self._passages(file, name, [fact for fact in facts if fact[1].role])
-        self._notes(file, name, [fact for fact in facts if not fact[1].role])
+        if notes:
+            added, lost = notes.put(file, name, [fact for fact in facts if not fact[1].role])
+            self.added["notes"] += added
+            self.dropped += lost
         self._relations(file, name, entry.relations)
 
     def drop(self, file: str) -> None:
         if (name := self._holder(file)) is None:
             return
         self._passages(file, name, [])
-        self._notes(file, name, [])
+        self.dropped += retire_all(self._db, file, name)
         self._relations(file, name, [])
         self._db.execute(
             f"""
@@ -121,7 +126,10 @@ class Writer:
                 new.append([text, each.title, each.created_at, *place])
             elif (old := same.pop())[2] != place and not old[3]:
                 moved.append((*place, old[0]))
-        gone = [old[:2] for same in stored.values() for old in same if not old[3]]
+        unmatched = [old for same in stored.values() for old in same]
+        gone = [old[:2] for old in unmatched if not old[3]]
+        revised = {text for old in unmatched if old[3] for text in wordings(self._db, old[0])}
+        new = [each for each in new if each[0] not in revised]
         self._db.executemany(
             """UPDATE links SET (position, source, tags, confidence, extra) = (?, ?, ?, ?, ?)
             WHERE id = ?""",
@@ -153,47 +161,6 @@ class Writer:
             )
         self.added["passages"] += len(new)
         self.dropped += len(gone)
-
-    def _notes(self, file: str, name: str, wanted: list[tuple[str, Details]]) -> None:
-        """One that the file has lost is superseded, since the user may have revised it here."""
-        given = {"file": file, "name": name, "ids": to_json([each.note_id for _, each in wanted])}
-        self._db.execute(
-            f"""
-            UPDATE links SET superseded_at = :now
-            WHERE entity_id = {_ENTITY} AND source = :file AND superseded_at ISNULL
-              AND +note_id NOTNULL AND note_id NOT IN (SELECT value FROM json_each(:ids))
-            """,
-            given | {"now": times.now()},
-        )
-        self.dropped += self._db.changes()
-        self._db.execute(
-            """
-            UPDATE links SET superseded_at = NULL, source = :file
-            WHERE note_id IN (SELECT value FROM json_each(:ids))
-              AND +superseded_at NOTNULL AND +superseded_by ISNULL
-            """,
-            given,
-        )
-        self.added["notes"] += self._db.changes()
-        for text, each in wanted:
-            if not scalar(self._db, "SELECT 1 FROM links WHERE note_id = ?", (each.note_id,)):
-                self._db.execute(
-                    """
-                    INSERT INTO observations (content, created_zone)
-                    SELECT :text, (SELECT zone FROM current_change)
-                    WHERE NOT EXISTS (SELECT 1 FROM observations WHERE content = :text);
-                    INSERT INTO links (entity_id, observation_id, position, created_at, note_id,
-                                       title, kind, tags, source)
-                    SELECT entities.id, min(observations.id), 0, :created_at, :note_id, :title,
-                           :kind, :tags, :source
-                    FROM entities, observations WHERE name = :name AND content = :text
-                    HAVING NOT EXISTS (
-                        SELECT 1 FROM links WHERE observation_id = observations.id
-                        AND entity_id = entities.id AND coalesce(role, note_id) ISNULL)
-                    """,
-                    each._asdict() | {"name": name, "text": text},
-                )
-                self.added["notes"] += self._db.changes()
 
     def _relations(self, file: str, name: str, wanted: list[RelationRecord]) -> None:
         given = {"file": file, "name": name, "wanted": to_json(wanted)}

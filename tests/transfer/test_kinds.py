@@ -214,6 +214,82 @@ def test_an_edited_page_outdates_its_old_notes_and_links(store, tmp_path):
     assert [sorted(part) for part in said(store)[::2]] == [sorted(part) for part in before[::2]]
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("Tea.md", "tags: drink", "tags: leaf"),
+        ("Tea.md", "## Green", "## Sencha"),
+        ("Tea.md", "tags:", "title: Brewing\ntags:"),
+        ("Brewing.md", "drink", "leaf"),
+    ],
+    ids=["tags", "heading", "title", "file"],
+)
+def test_the_users_changes_to_a_note_last_as_long_as_its_text_in_the_page(
+    store, tmp_path, name, old, new
+):
+    def current():
+        return {note.content: note for note in store.notes()}
+
+    lines = "".join(f"- [tip] {text}\n" for text in ("Plain", "Cool", "Short", "Loose", "Fresh"))
+    text = f"---\ntags: drink\n---\nSee [[Cups]].\n\n## Green\n\n{lines}"
+    page = write(tmp_path / "vault" / "Tea.md", text)
+    store.import_file("vault")
+    notes = current()
+    store.revise(notes["Cool"].id, "At 70 degrees", extra={"by": "Ada"})
+    store.remember("Two minutes", supersedes=notes["Short"].id)
+    store.revise(notes["Loose"].id, tags=["mine"], pinned=True)
+    store.revise(notes["Fresh"].id, about="Water")
+    store.remember("Cites the page", about="Tea", source=notes["Plain"].source)
+    before, exported = current(), store.export_text()
+
+    page.unlink()
+    page = write(page.with_name(name), text := text.replace(old, new))
+    store.import_file("vault")
+    after = current()
+    assert {text: n.id for text, n in after.items()} == {text: n.id for text, n in before.items()}
+    assert (after["Loose"].tags, after["Fresh"].about) == (("mine",), "Water")
+    with Store(":memory:") as fresh:
+        fresh.import_file("vault")
+        for key in ("about", "title", "tags", "source"):
+            assert getattr(after["Plain"], key) == getattr(fresh.recall("plain")[0].fact, key)
+    changes = len(store.log())
+    store.import_file(["vault", page])
+    assert len(store.log()) == changes
+
+    write(page, text.replace("Cool", "Warm"))
+    store.import_file("vault")
+    assert current().keys() ^ after.keys() == {"At 70 degrees", "Warm"}
+    for change in store.log()[:2]:
+        store.undo(change.id)
+    assert store.export_text() == exported
+
+
+def test_a_passage_keeps_the_text_title_or_tags_that_the_user_gave_it(store, tmp_path):
+    write(tmp_path / "a.md", "One.\n\nTwo.\n\nThree.\n")
+    store.import_file("a.md")
+    one, two, three = every_fact(store)
+    store.revise(one.id, title="Mine")
+    store.revise(two.id, tags=["mine"])
+    store.revise(three.id, "Four.")
+    revised = every_fact(store)
+    store.import_file("a.md")
+    assert every_fact(store) == revised
+
+
+def test_a_text_that_stands_twice_or_in_a_later_page_is_another_note(store, tmp_path):
+    page = write(tmp_path / "v" / "Ada.md", "[[Tea]]\n\n- [likes] Green\n- [sells] Green\n")
+    store.import_file(["v", page])
+    store.revise(store.recall("green", kinds=["sells"])[0].fact.id, "Sencha")
+    write(page, "[[Tea]]\n\n- [sells] Green\n")
+    store.import_file("v")
+    assert [note.content for note in store.notes()] == ["Sencha"]
+    page.unlink()
+    store.import_file("v")
+    write(page.with_name("Grace.md"), "[[Tea]]\n\n- [sells] Green\n")
+    store.import_file("v")
+    assert [(note.about, note.content) for note in store.notes()] == [("Grace", "Green")]
+
+
 def test_a_page_that_has_moved_keeps_its_notes_and_links(store, tmp_path):
     page = shutil.copytree(IMPORTS / "vault", tmp_path / "vault") / "coffee" / "Pour Over.md"
     store.import_file("vault")
