@@ -1,12 +1,13 @@
 """The stored facts that a new note is nearest to, so that its author can supersede one."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
+from math import inf
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from graphstore.database import Connection
+from graphstore.database import Connection, from_json, scalar
 from graphstore.errors import StorageError
 from graphstore.graph import facts
 from graphstore.graph.expiry import EXPIRED
@@ -23,6 +24,7 @@ _NEAR = 0.35  # The score that a fact needs. The first sentence of the note can 
 _RESTATES, _TELLS_OF_CHANGE = 0.15, 0.08
 _WRITTEN = Filters(turns=False, passages=False)
 _LASTING = _WRITTEN._replace(transient=False)
+_NEWEST = 2_000  # The notes that are also compared letter by letter.
 
 _NEGATIONS = {"no", "not", "never", "nor", "cannot", "without", "avoid", "longer"}
 _FILLERS = {"a", "an", "the", "is", "are", "be", "do", "does", "we", "our", "of", "to", "now"}
@@ -75,14 +77,32 @@ def _rivals(content: str, found: list["Resemblance"]) -> list[Similar]:
 
 def is_repeated(searcher: Searcher, db: Connection, content: str) -> bool:
     """Whether a store has said the same or nearly so, even in a fact that is no longer current."""
-    found, _ = searcher.resembling(Source(0, content), _WRITTEN, 0, {})
+    found, _ = searcher.resembling(Source(0, content), _WRITTEN, -inf, {})
     unsearched = f"""role ISNULL AND links.id IN (
         SELECT id FROM links INDEXED BY links_superseded WHERE superseded_at NOTNULL
         UNION SELECT id FROM links WHERE {EXPIRED}
         UNION SELECT id FROM links
         WHERE observation_id IN (SELECT id FROM observations WHERE content = ?))"""
     held = [*(each.fact for each in found), *facts.select(db, unsearched, (content,))]
-    return any(content == f.content or compare(content, f.content) == "near_repeat" for f in held)
+    texts = chain((fact.content for fact in held), _spelt_alike(db, content))
+    return any(content == old or compare(content, old) == "near_repeat" for old in texts)
+
+
+def _spelt_alike(db: Connection, content: str) -> Iterator[str]:
+    """Among the newest notes, since the index misses one whose words are misspelt or all common."""
+    opening = content[: text.OPENING]
+    sql = f"""
+        SELECT json_group_array(opening) FROM (
+            SELECT substr(content, 1, {text.OPENING}) AS opening FROM links
+            CROSS JOIN observations ON observations.id = observation_id
+            WHERE links.id IN (SELECT id FROM links WHERE note_id NOTNULL
+                               ORDER BY +id DESC LIMIT {_NEWEST}))
+        WHERE length(opening) BETWEEN ?1 / 2 AND ?1 * 2"""
+    if notes := from_json(scalar(db, sql, (len(opening),))):
+        from rapidfuzz import fuzz, process
+
+        best = process.extract(opening, notes, scorer=fuzz.token_sort_ratio, processor=str.casefold)
+        yield from (note for note, *_ in best)
 
 
 def compare(new: str, old: str) -> Likeness | None:
