@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -15,6 +15,7 @@ from graphstore import times
 from graphstore.database.identity import Identity, close_quietly
 from graphstore.database.migrations import migrate
 from graphstore.database.quota import Quota
+from graphstore.database.values import from_json
 from graphstore.database.waiting import Patience
 from graphstore.errors import Busy, StorageError
 
@@ -215,7 +216,7 @@ class Pool:
         # Otherwise a statement with a parameter in its LIMIT is compiled again for every run.
         db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, True)
         # SQLite reads fewer spellings of a time. The schema must not use this, as others lack it.
-        db.create_scalar_function("stored_time", times.found_in, 1)  # type: ignore[arg-type]
+        db.create_scalar_function("stored_time", _stored_time, 1)  # type: ignore[arg-type]
         db.pragma("foreign_keys", True)
         _sync_commits(db, durable)
         db.pragma("fullfsync", True)  # On macOS, a plain sync stops at the drive's cache.
@@ -226,6 +227,11 @@ class Pool:
             migrate(db, timeout)
             db.pragma("user_version")  # A file that has just been switched to WAL now gets one.
         return db
+
+
+def _stored_time(value: Any) -> str | None:
+    """It takes JSON, since a text with half of a surrogate pair could not be passed to Python."""
+    return times.found_in(from_json(value))
 
 
 def _sync_commits(db: apsw.Connection, durable: bool) -> None:

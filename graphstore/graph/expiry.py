@@ -8,7 +8,7 @@ from graphstore.records import EXPIRY_KEYS
 
 
 def unexpired(table: str) -> str:
-    given = (f"{table}.extra ->> '{key}'" for key in EXPIRY_KEYS)
+    given = (f"{table}.extra -> '{key}'" for key in EXPIRY_KEYS)
     passed = (f"{at} NOTNULL AND julianday(stored_time({at})) <= julianday('now')" for at in given)
     return f"({table}.extra ISNULL OR ({' OR '.join(passed)}) IS NOT TRUE)"
 

@@ -50,8 +50,8 @@ def wind_back(db: Connection, to: Point, at: str) -> None:
     for table in ("links", "relations", "entities"):
         db.executemany(
             f"""UPDATE {table} SET extra = json_remove(extra, ?1)
-            WHERE extra ->> ?1 NOTNULL AND stored_time(extra ->> ?1) > ?2
-              AND julianday(stored_time(extra ->> ?1)) < julianday('now', '+1 day')""",
+            WHERE extra ->> ?1 NOTNULL AND stored_time(extra -> ?1) > ?2
+              AND julianday(stored_time(extra -> ?1)) < julianday('now', '+1 day')""",
             [(f"$.{key}", at) for key in EXPIRY_KEYS],
         )
 

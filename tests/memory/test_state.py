@@ -7,7 +7,7 @@ import pytest
 from graphstore import InvalidInput, Store
 from graphstore.project.setup import init_project
 from tests.project.checkouts import Checkout
-from tests.support import triples
+from tests.support import stock_sql, triples
 
 PAST, FUTURE = "2001-01-01T00:00:00.000Z", "2999-01-01T00:00:00.000Z"
 
@@ -127,3 +127,11 @@ def test_state_survives_files_an_export_and_undo(tmp_path):
     with Store(":memory:") as copy:
         copy.import_file(tmp_path / "all.jsonl")
         assert state(copy) == expected
+
+
+def test_an_expiry_that_is_not_unicode_is_no_expiry(db):
+    with Store(db) as store:
+        store.remember("The kettle is broken")
+    stock_sql(db, r"""UPDATE links SET extra = '{"expiresAt": "2001-01-01\ud800"}'""")
+    with Store(db) as store:
+        assert len(store.recall("kettle")) == 1
