@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from graphstore import Fact, GraphstoreError, InvalidInput, NotFound, Store
 from graphstore.errors import quote
-from graphstore.history.log import ACROSS
+from graphstore.history.log import ACROSS, FINAL
 from graphstore.records import ChangeId, Scope
 from graphstore.scopes.notes import scope_of
 from graphstore.wording import count
@@ -63,7 +63,7 @@ def act(store: Store, body: bytes) -> Done:
             message, failed = str(error), True
     store.flush()
     # Any other action is one change, perhaps after one that brought a note from another branch.
-    steps = _steps(store, made) if request.action in ("supersede", "move") else made[-1:]
+    steps = _steps(store, made if request.action in ("supersede", "move") else made[-1:])
     return Done(message, [{"action": "undo", "ids": [str(ref)]} for ref in steps], new_ids, failed)
 
 
@@ -72,7 +72,7 @@ def _steps(store: Store, made: list[ChangeId]) -> list[ChangeId]:
     steps = {}
     for ref in made:
         with suppress(NotFound):
-            if (change := store.change(ref)).operation != "erase":
+            if (change := store.change(ref)).operation not in FINAL:
                 steps[change.at if change.operation.endswith(ACROSS) else ref] = ref
     return list(steps.values())
 

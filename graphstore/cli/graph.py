@@ -157,7 +157,7 @@ def edit(store: Store, name: str, old: str, new: str, everywhere: bool) -> Reply
 @click.command()
 @click.argument("name")
 @click.argument("new_name")
-@with_store(stores_text=True)
+@with_store(stores_text=True, scoped=True)
 def rename(store: Store, name: str, new_name: str) -> Reply:
     """Rename an entity. Its relations follow it."""
     _require_text(new_name)
@@ -169,7 +169,7 @@ def rename(store: Store, name: str, new_name: str) -> Reply:
 @click.command()
 @click.argument("name")
 @click.argument("into")
-@with_store()
+@with_store(scoped=True)
 def merge(store: Store, name: str, into: str) -> Reply:
     """Merge the entity NAME into the entity INTO.
 
@@ -184,7 +184,7 @@ def merge(store: Store, name: str, into: str) -> Reply:
 @click.command()
 @click.argument("name")
 @click.argument("observations", nargs=-1)
-@with_store()
+@with_store(scoped=True)
 def rm(store: Store, name: str, observations: tuple[str, ...]) -> Reply:
     """Delete an entity, or just the observations given."""
     if not observations:
@@ -205,7 +205,7 @@ def rm(store: Store, name: str, observations: tuple[str, ...]) -> Reply:
 @click.argument("target")
 @click.option("--directed", is_flag=True, help="Follow relations only from source to target.")
 @click.option("-t", "--type", "types", multiple=True, help="Follow only this type of relation.")
-@with_store()
+@with_store(scoped=True)
 def path(store: Store, source: str, target: str, directed: bool, types: tuple[str, ...]) -> Reply:
     """Find a shortest chain of relations between two entities."""
     found = store.path(source, target, direction="out" if directed else "both", types=types or None)

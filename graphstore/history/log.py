@@ -14,8 +14,9 @@ from graphstore.records import Change, Fact
 ACROSS = " across scopes"
 """Ends the operation of a change that has a twin, of the same time, in another scope."""
 
-_NO_STEPS = ("erase", f"undo{ACROSS}")
-"""An erasure is for good, and the half of an undo that makes up for one has no change to name."""
+MOVE_BACK = "move back"
+FINAL = ("erase", MOVE_BACK + ACROSS)
+"""Operations that are not undone. Moving a note again must erase it, which an undo would not."""
 
 _SELECT = "SELECT id, at, zone, actor, operation, subject, undoes, snapshot, NULL FROM changes"
 # The first change only marks the creation of the store, and a pruned one only keeps its id taken.
@@ -104,7 +105,7 @@ def last_standing(db: Connection) -> Change:
             continue
         if change.undoes is not None:
             undone.add(change.undoes)
-        elif not (change.is_from_files or change.operation in _NO_STEPS) and has_effect(db, change):
+        elif not (change.is_from_files or change.operation in FINAL) and has_effect(db, change):
             return change
     raise NotFound("There is nothing to undo.")
 

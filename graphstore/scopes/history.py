@@ -56,9 +56,12 @@ class ScopedHistory(ScopesBase):
         return change
 
     def _undo(self, change: Change) -> None:
+        self._undo_twins(change, "undo")
+
+    def _undo_twins(self, change: Change, operation: str) -> None:
         twins = self._twins(change)
         stores = [self._store_of(twin.layer or "project") for twin in twins]
-        with self._together("undo", stores):
+        with self._together(operation, stores):
             for twin, store in zip(twins, stores, strict=True):
                 Store.undo(store, twin.id)
 

@@ -8,7 +8,7 @@ from graphstore.database import Connection
 from graphstore.errors import Conflict, InvalidInput, quote
 from graphstore.formats.sources import name_of
 from graphstore.graph import facts
-from graphstore.history import log
+from graphstore.history import images, log
 from graphstore.memory import notes
 from graphstore.naming import new_note_id
 from graphstore.project import checkout
@@ -116,21 +116,39 @@ class ScopedMoves(ScopedNotes):
         origins = {_WITHDRAW + self._place_of(scope): scope for scope in ("project", "personal")}
         if origin := origins.get(change.operation):
             self._move_back(change, origin)
-        elif change.operation.startswith(_WITHDRAW) or (
-            change.operation == _PUBLISH and len(self._twins(change)) < 2
-        ):
+        elif change.operation == _PUBLISH and len(twins := self._twins(change)) > 1:
+            self._take_back(twins)
+        elif change.operation.startswith((_WITHDRAW, _PUBLISH)):
             raise InvalidInput(
-                f"Change {change.ref} ({change.headline}) has its other half in another project "
-                "or worktree; undo it there, or undo another change by its id."
+                f"Change {change.ref} ({change.headline}) has no other half here. If the note was "
+                "moved in another project or worktree, undo it there; or undo another change by "
+                "its id."
+            )
+        elif change.operation.startswith(log.MOVE_BACK):
+            raise InvalidInput(
+                f"Change {change.ref} moved a note back; to move it again, revise it with a scope."
             )
         else:
             super()._undo(change)
 
+    def _take_back(self, twins: list[Change]) -> None:
+        """The wider scope's history would still have the note, so it is erased there."""
+        self._require_no_transaction("undo")
+        sent, kept = twins if is_wider(*(t.layer or "project" for t in twins)) else twins[::-1]
+        wider = self._store_of(sent.layer or "project")
+        with wider._reading() as db:
+            written = [fact.id for fact in log.facts_written(db, sent.id, limit=-1)]
+        self._undo_twins(kept, log.MOVE_BACK)
+        with wider._reading() as db:
+            gone = [id for id in written if not notes.find(db, id)]
+        Store.erase(wider, *gone)
+
     def _move_back(self, change: Change, origin: str) -> None:
         source = self._store_of(str(change.layer))
-        with self._together("undo", [source, self._store_of(origin)]):
+        with self._together(log.MOVE_BACK, [source, self._store_of(origin)]):
             with source._reading() as db:
-                chain = log.facts_written(db, change.id, limit=-1)
+                moved = log.facts_written(db, change.id, limit=-1)
+                chain = [_as_moved(db, note, change) for note in moved]
             chain.sort(key=lambda note: (not note.superseded_at, note.link_id))
             hidden = self._hidden_by(chain)
             source.undo(change.id)
@@ -171,6 +189,15 @@ class ScopedMoves(ScopedNotes):
 
 def _for_scope(note: Fact, scope: str) -> Fact:
     return without_keys(note, ANCHORS) if scope == "personal" else note
+
+
+def _as_moved(db: Connection, note: Fact, change: Change) -> Fact:
+    """Its subject, or a text that it shares, may have been changed since, in private."""
+    link = images.read(db, "links", note.link_id, change.id)
+    return note._replace(
+        entity=images.read(db, "entities", link["entity_id"], change.id)["name"],
+        content=images.read(db, "observations", link["observation_id"], change.id)["content"],
+    )
 
 
 def _adopted(db: Connection, chain: list[Fact], new_ids: Mapping[Any, str]) -> Fact:

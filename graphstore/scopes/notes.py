@@ -1,8 +1,8 @@
 """Sending each note to its scope, and finding it there again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from graphstore.errors import GraphstoreError, InvalidInput, quote
@@ -15,7 +15,7 @@ from graphstore.memory.remembering import Draft, Remembered
 from graphstore.naming import is_counter, name_key
 from graphstore.project.index import Index
 from graphstore.project.journal import Journal
-from graphstore.records import ELSEWHERE, NO_EXTRA, PASSAGES_TYPE, YIELDS_TO, Fact, Scope
+from graphstore.records import ELSEWHERE, NO_EXTRA, PASSAGES_TYPE, YIELDS_TO, Deleted, Fact, Scope
 from graphstore.scopes.history import ScopedHistory
 from graphstore.store import Store
 from graphstore.store.base import StoreBase
@@ -89,6 +89,45 @@ class ScopedNotes(ScopedHistory):
         for end in (source, target):
             self._refuse_name(end, "project")
         return super().relate(source, type, target, extra=extra)
+
+    def unrelate(self, source: str, type: str, target: str) -> bool:
+        """The project's relation or, if it has none, the one that narrower notes state."""
+        if super().unrelate(source, type, target):
+            return True
+        shown = {each.layer for each in self.relations([source, target], types=[type], among=True)}
+        stores = (self._writer(scope) for scope in ("private", "personal") if scope in shown)
+        return any(store.unrelate(source, type, target) for store in stores)
+
+    def rename(self, name: str, new_name: str) -> None:
+        with self._where_it_is("rename", name) as stores:
+            for store in stores:
+                Store.rename(store, name, new_name)
+
+    def merge(self, name: str, into: str) -> None:
+        """The name that stays must be as widely known as the one that goes."""
+        with self._where_it_is("merge", name) as stores:
+            for store in stores:
+                self._refuse_name(into, store._part_of[1] if store._part_of else "project")
+                if store is not self:
+                    store.add(into := self.entity(into, facts=False).name)
+                Store.merge(store, name, into)
+
+    def delete(self, name: str) -> Deleted:
+        with self._where_it_is("delete", name) as stores:
+            nearest, *_ = [Store.delete(store, name) for store in stores]
+            return nearest
+
+    @contextmanager
+    def _where_it_is(self, operation: str, name: str) -> Iterator[list[Store]]:
+        """A change of the project's entity or, if it has none, of the narrower scopes'."""
+        check_name("A name", name)
+        with self._reading_layers() as layers:
+            having = [layer for layer, db in layers if entities.exists(db, self._meant(db, name))]
+            is_ours = _widest_with_entity(layers, name) == "project"
+        scopes = [] if is_ours else [scope for scope in having if scope in _WIDEST_FIRST]
+        stores = [self._store_of(str(scope)) for scope in scopes]
+        with self._together(operation, stores):
+            yield stores or [self]
 
     def _hidden_by(self, overriding: list[Fact]) -> list[Fact]:
         """The notes that would stand but for these."""

@@ -6,6 +6,7 @@ from typing import get_args
 from graphstore import Change, Entity, Fact, InvalidInput, Relation
 from graphstore.budget import Room, abridged, clip, left_out, size, text_size
 from graphstore.errors import NotFound, quote
+from graphstore.history.log import FINAL
 from graphstore.memory.notes import what_went_with
 from graphstore.records import ChangeId, Scope
 from graphstore.tools import labels, memory, pages
@@ -329,6 +330,10 @@ def revise(call: Call, arguments: Data) -> Data:
         call.warnings += what_went_with(fact) if "scope" in changes else []
         entity = fact.about and abridged(fact.about, _LINE_BYTES)
         return _fact_json(fact, _LINE_BYTES) | present({"entity": entity})
+    if changes.keys() == {"newName"}:  # That alone can be done in any scope.
+        name = call.store.entity(arguments["name"], facts=False).name
+        call.store.rename(name, changes["newName"])
+        return {"name": abridged(changes["newName"], _LINE_BYTES)}
     with call.store.transaction("revise"):
         name = _own_entity(call, arguments["name"])
         new_name = changes.pop("newName", name)
@@ -401,12 +406,11 @@ def history(call: Call, arguments: Data) -> Data:
         return show_history(call, arguments)
     if "name" in arguments and "change" not in arguments:
         raise InvalidInput("To undo a change to one entity, list its history, then give change.")
-    with call.store.transaction("undo"):
-        change_id = arguments["change"] if "change" in arguments else _callers_last(call)
-        # Described first, while a note that the change added still has its words.
-        described = _change_json(call, call.store.change(change_id))
-        call.store.undo(change_id)
-        return {"undone": described}
+    change_id = arguments["change"] if "change" in arguments else _callers_last(call)
+    # Described first, while a note that the change added still has its words.
+    described = _change_json(call, call.store.change(change_id))
+    call.store.undo(change_id)
+    return {"undone": described}
 
 
 def _callers_last(call: Call) -> ChangeId:
@@ -421,7 +425,7 @@ def _callers_last(call: Call) -> ChangeId:
             continue
         if change.undoes:
             undone.add((change.layer, change.undoes))
-        elif is_own and call.store.details(change.ref, limit=1):
+        elif is_own and change.operation not in FINAL and call.store.details(change.ref, limit=1):
             return change.ref
     raise InvalidInput(
         "This connection has no change left to undo (over HTTP, each call is a new connection). "

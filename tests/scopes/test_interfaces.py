@@ -110,6 +110,21 @@ def test_the_agents_tools_work_in_every_scope(project, mine):
     assert traces(project.home, "zebra") == traces(project.home, "tuesdays") == []
 
 
+def test_commands_and_tools_rename_a_private_entity_and_undo_moves(project, memory, run):
+    mine = memory.remember("It is ill", about="Zebra", scope="private").id
+    ours = memory.remember("Billing runs nightly").id
+    run("rename", "Zebra", "Okapi")
+    with StdioServer() as server:
+        server.data("revise", name="Okapi", newName="Giraffe")
+        server.data("revise", id=ours, scope="private")
+        server.data("revise", id=mine, scope="project")
+        for _ in range(3):
+            server.data("history", undo=True)
+    assert (memory.fact(mine).about, memory.fact(mine).layer) == ("Okapi", "private")
+    assert project.texts() == ["Billing runs nightly"]
+    assert traces(project.home, "giraffe") == []
+
+
 def test_commands_and_tools_guard_names_and_say_what_a_move_publishes(project, memory, run):
     first, second = (
         memory.remember(text, about="Zebra", tags=["vet"], scope="private").id for text in "AB"

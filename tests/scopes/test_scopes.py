@@ -226,11 +226,27 @@ def test_undo_takes_a_move_back_and_then_goes_on(project, memory, start, end):
     memory.revise(note, "Indent like a zebra", scope=end)
     while not memory.undo().operation.startswith("move"):
         assert traces(project.home, "zebra") == []
-    assert state() == before
+    assert (state(), traces(project.home, "zebra")) == (before, [])
     assert not [path for path in project.files() if path.startswith("entities")]
     assert project.texts() == [{"project": "Indent by four"}.get(start, "Indent with tabs")]
     memory.undo()
     assert (state(), memory.recall("lunch")) == (before, [])
+
+
+def test_undoing_a_move_out_publishes_nothing_that_was_changed_in_private(project, memory):
+    note = memory.remember("It is ill", about="Horse").id
+    memory.remember("It is ill", about="Cow", scope="private")
+    memory.remember("It bites", about="Horse", scope="private")
+    memory.revise(note, scope="private")
+    (move,) = (change for change in memory.log() if change.operation.startswith("move"))
+    memory.rename("Horse", "Zebra")
+    with Store(private_store(project.root)) as private:
+        private.edit("Cow", "It is ill", "The okapi is ill", everywhere=True)
+    memory.undo(move.ref)
+    assert [(each.about, each.content) for each in memory.notes()] == [("Horse", "It is ill")]
+    assert traces(project.home, "zebra") == traces(project.home, "okapi") == []
+    with pytest.raises(InvalidInput, match="to move it again"):
+        memory.undo(memory.log()[0].ref)
 
 
 @pytest.mark.parametrize("start", ["project", "private"])
@@ -343,6 +359,46 @@ def test_a_repeat_or_a_private_subject_stays_in_its_scope(project, memory, scope
     memory.remember("All is well", supersedes=old)
     assert memory.remember(text, about=about).layer == scope
     assert project.texts() == []
+
+
+@pytest.mark.parametrize(
+    ("text", "again"),
+    [("It is what it is", "IT IS WHAT IT IS!"), ("Layoffs planned", "Layofs plannd")],
+)
+def test_a_repeat_stays_private_though_no_rare_word_of_it_matches(memory, text, again):
+    memory.remember(text, scope="private")
+    with Store(private_store(memory.location.project)) as private:
+        private.add_many(notes=[f"It is not what number {n} said it is" for n in range(150)])
+    assert memory.remember(again).layer == "private"
+
+
+def test_an_entity_that_the_project_lacks_is_changed_where_it_is(project, memory):
+    def subjects():
+        return {hit.fact.about for hit in memory.recall("ill")}
+
+    memory.add("Animals")
+    for scope in ("personal", "private"):
+        memory.remember(f"It is ill in {scope}", about="Zebra", scope=scope)
+    memory.rename("Zebra", "Okapi")
+    assert subjects() == {"Okapi"}
+    with pytest.raises(InvalidInput, match="only your personal memory"):
+        memory.merge("Animals", "Okapi")
+    memory.merge("Okapi", "Animals")
+    assert subjects() == {"Animals"}
+    memory.undo()
+    memory.delete("Okapi")
+    assert subjects() == set()
+    memory.undo(), memory.undo()
+    assert len(memory.facts("Zebra")) == 2
+    assert traces(project.home, "zebra") == traces(project.home, "okapi") == []
+
+
+def test_a_relation_that_a_private_note_states_can_be_removed(memory):
+    memory.remember("Billing -> uses -> Redis", about="Billing", scope="private")
+    assert [each.layer for each in memory.relations(types=["uses"])] == ["private"]
+    assert memory.unrelate("Billing", "uses", "Redis")
+    assert memory.relations(types=["uses"]) == []
+    assert not memory.unrelate("Billing", "uses", "Redis")
 
 
 def test_a_narrower_name_is_not_written_to_the_project(project, memory):
