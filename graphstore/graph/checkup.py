@@ -1,8 +1,11 @@
 """Counting what a store holds, and checking that its rules have held."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any
+
+import apsw
 
 from graphstore.database import Connection, Database, from_json, scalar
 from graphstore.errors import quote
@@ -41,6 +44,7 @@ def with_contents(db: Connection, info: Info) -> Info:
 
 
 def problems(db: Connection) -> list[str]:
+    _refresh_full_text(db)
     found = [
         f"SQLite reports: {line}"
         for (line,) in db.execute("PRAGMA integrity_check(20)")
@@ -52,6 +56,13 @@ def problems(db: Connection) -> list[str]:
     if broken := scalar(db, f"SELECT count(*) FROM links WHERE {_BROKEN_LINK}"):
         found.append(f"The entity or the observation is missing for {count(broken, 'link')}.")
     return found
+
+
+def _refresh_full_text(db: Connection) -> None:
+    """Until its next query, FTS5 keeps a layout that another connection may have changed."""
+    for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE sql LIKE '%USING fts5%'"):
+        with suppress(apsw.Error):  # The check itself tells of real damage.
+            scalar(db, f'SELECT rowid FROM "{table}" LIMIT 1')
 
 
 def repair(db: Connection) -> None:

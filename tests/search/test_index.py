@@ -127,3 +127,13 @@ def test_a_write_does_the_same_work_in_a_small_entity_and_a_large_one():
             return len(counted)
 
     assert steps(3_000) < 1.5 * steps(10)
+
+
+def test_doctor_finds_no_damage_in_an_index_that_another_connection_has_merged(db):
+    with Store(db, durable=False) as store, Store(db, durable=False) as other:
+        for number in range(10):
+            store.remember(f"The kettle {number} is broken")
+        assert store.recall("kettle")
+        for number in range(60):
+            other.remember(f"Holds {number} cups")
+        assert store.doctor().problems == []
