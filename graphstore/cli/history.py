@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from graphstore import Change, Difference, Purged, Store
+from graphstore import Change, Difference, NotFound, Purged, Store
 from graphstore.cli.common import limit_option, text_argument, with_store
 from graphstore.cli.output import Reply, bold, dim, plain, say
 from graphstore.errors import quote
@@ -59,7 +59,10 @@ def undo(store: Store, change: str | None) -> Reply:
     Run it again to go further back. To redo, undo the undo by its id.
     """
     undone = store.undo(change)
-    first = store.details(undone.ref, limit=1)
+    try:
+        first = store.details(undone.ref, limit=1)
+    except NotFound:  # Undoing a move to a wider scope erases it there.
+        first = []
     what = _difference_lines([Difference(d.what, d.after, d.before) for d in first], "    ")
     done = f"Undid change {undone.ref} ({undone.headline})."
     return Reply(undone, message="\n".join([done, *map(click.unstyle, what)]))

@@ -114,6 +114,8 @@ def test_commands_and_tools_rename_a_private_entity_and_undo_moves(project, memo
     mine = memory.remember("It is ill", about="Zebra", scope="private").id
     ours = memory.remember("Billing runs nightly").id
     run("rename", "Zebra", "Okapi")
+    run("revise", mine, "--scope", "project")
+    assert "Undid" in run("undo").stderr
     with StdioServer() as server:
         server.data("revise", name="Okapi", newName="Giraffe")
         server.data("revise", id=ours, scope="private")
