@@ -1,8 +1,10 @@
 """The files in a zip, which are read in place."""
 
 import posixpath
+import shutil
+import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import PurePosixPath
@@ -18,6 +20,7 @@ from graphstore.formats.sources import (
     Source,
     below,
     is_worth_reading,
+    stream,
 )
 
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800
@@ -25,7 +28,34 @@ _OFFICE = {"xl": "a workbook; save the sheet as CSV", "word": "a Word document; 
 
 
 def files(source: Source, stack: ExitStack) -> tuple[list[Source], bool]:
-    """And whether they are an Obsidian vault. They can be opened until the stack closes."""
+    """And whether they are an Obsidian vault. They can be opened until the stack closes.
+
+    A zip of nothing but zips, as Notion sends, stands for their files. Nothing deeper is opened.
+    """
+    found, is_vault = _members(source, stack)
+    if found and all(each.suffix == ".zip" for each in found):
+        _check_size(found)
+        parts = [_members(_unpacked(each, stack), stack) for each in found]
+        found = [file for members, _ in parts for file in members]
+        is_vault = any(is_one for _, is_one in parts)
+    _check_size(each for each in found if each.suffix in MARKDOWN_SUFFIXES + DATA_SUFFIXES)
+    return found, is_vault
+
+
+def _check_size(found: Iterable[Source]) -> None:
+    if sum(each.size for each in found) > limits.FILE_BYTES:
+        raise LimitExceeded(f"Unpacked, the zip is past the limit of {limits.FILE_BYTES:,} bytes.")
+
+
+def _unpacked(member: Source, stack: ExitStack) -> Source:
+    """In place, each step back in it would unpack it again from its start."""
+    copy: Any = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    with member.open() as file:
+        shutil.copyfileobj(file, copy)
+    return stream(copy, member.name)
+
+
+def _members(source: Source, stack: ExitStack) -> tuple[list[Source], bool]:
     with _damage_explained():
         archive = stack.enter_context(ZipFile(stack.enter_context(source.open())))
     members = {_name(member): member for member in archive.infolist() if not member.is_dir()}
@@ -42,9 +72,6 @@ def files(source: Source, stack: ExitStack) -> tuple[list[Source], bool]:
         for name, member in sorted(members.items())
         if all(map(is_worth_reading, PurePosixPath(name).parts))
     ]
-    size = sum(each.size for each in found if each.suffix in MARKDOWN_SUFFIXES + DATA_SUFFIXES)
-    if size > limits.FILE_BYTES:
-        raise LimitExceeded(f"Unpacked, the zip is past the limit of {limits.FILE_BYTES:,} bytes.")
     return found, any(".obsidian" in name.split("/") for name in members)
 
 
