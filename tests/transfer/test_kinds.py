@@ -1,17 +1,19 @@
 """Documents, other tools' memories and conversations, in a store by itself."""
 
 import codecs
+import io
 import json
 import re
 import shutil
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphstore import InvalidInput, LimitExceeded, Store, limits
+from graphstore import InvalidInput, LimitExceeded, Store, as_json, limits
 from graphstore.transfer import importing
 from tests import transcripts
 from tests.memories import jsonl, load
@@ -29,6 +31,15 @@ QUESTIONS = {
     "mcp-memory-service.json": ("who renews the certificates", "nightly cron"),
     "chatgpt": ("is my starter too cold", "26 degrees"),
     "claude": ("what should I tie", "two half hitches"),
+}
+TEXT_KEYS = ("content", "memory", "title", "name", "summary", "parts", "text", "tags")
+OF_THE_TOOL = (
+    r"(?m)^\s*(permalink|created|modified|date):.*"
+    r"|^\s*(name|title|type|description|metadata|tags|aliases):"
+)
+LEFT_OUT = {
+    "vault": "Relations",  # The heading of a list that became relations.
+    "chatgpt": "An answer that was thrown away search Ten results",  # And a tool's call.
 }
 
 
@@ -61,6 +72,28 @@ def test_each_kind_answers_is_imported_once_and_is_undone_at_once(store, name):
     assert store.doctor().problems == []
     store.undo()
     assert store.export_text() == ""
+
+
+def texts_in(value, keys=None, is_wanted=False):
+    """Those of a JSON value, or only those under some keys."""
+    if isinstance(value, dict):
+        return " ".join(texts_in(v, keys, keys and k in keys) for k, v in value.items())
+    if isinstance(value, list):
+        return " ".join(texts_in(item, keys, is_wanted) for item in value)
+    return value if isinstance(value, str) and (is_wanted or not keys) else ""
+
+
+@pytest.mark.parametrize("name", QUESTIONS)
+def test_no_word_of_any_kind_is_lost(store, name):
+    store.import_file(IMPORTS / name)
+    stored = set(re.findall(r"\w+", texts_in(as_json([store.entities(), store.relations()]))))
+    lost = set()
+    for file in (IMPORTS / name).rglob("*.*") if "." not in name else [IMPORTS / name]:
+        text = file.read_text(encoding="utf-8")
+        if file.suffix == ".json":
+            text = texts_in(json.loads(text), TEXT_KEYS)
+        lost |= set(re.findall(r"\w+", re.sub(OF_THE_TOOL, "", text))) - stored
+    assert lost == set(LEFT_OUT.get(name, "").split())
 
 
 @pytest.mark.parametrize(
@@ -117,6 +150,31 @@ def test_passages_rank_below_notes_and_stay_out_of_their_way(store):
     assert sum(bool(fact.citation) for fact in store.context("deploys frozen").facts) == 3
     assert "## Entities" not in store.context("deploys frozen").text
     assert "region" not in store.context().text
+
+
+def test_a_long_changelog_hardly_displaces_a_projects_notes(store, shared):
+    ours, others = (
+        json.loads((shared / "data" / "notes" / name).read_bytes())
+        for name in ("python-project.json", "sediment.json")
+    )
+    asked = [question for question in ours["questions"] if question["relevant"]]
+
+    def hit_at_1():
+        firsts = ((store.recall(q["query"], limit=1), q["relevant"]) for q in asked)
+        return sum(hit.fact.id in right for hits, right in firsts for hit in hits) / len(asked)
+
+    store.add_many(
+        notes=[
+            {"id": note["key"]} | {key: note[key] for key in ("content", "kind", "about", "tags")}
+            for note in ours["notes"]
+        ]
+    )
+    alone = hit_at_1()
+    # It tells of other work, and of the very things that the notes are about.
+    entries = [note["content"] for note in others["notes"][:500]]
+    entries += [f"Changed: {note['content'][:80]}" for note in ours["notes"]]
+    load(store, "# Changelog\n\n" + "".join(f"- {entry}\n" for entry in entries))
+    assert hit_at_1() >= alone - 0.02 > 0.3
 
 
 def test_importing_again_replaces_what_changed_and_drops_what_went(store, tmp_path):
@@ -349,6 +407,7 @@ def test_a_transcript_that_has_grown_adds_only_its_new_turns(store, client):
         records += transcripts.exchange(client, "Go on", f"Done {number}", number=number, at=at)
         assert load(store, transcripts.lines(records)).added["turns"] == 2
     assert [turn.content for turn in store.turns()] == ["Go on", "Done 1", "Go on", "Done 2"]
+    assert [turn.role for turn in store.turns()] == ["user", "assistant"] * 2
 
 
 def test_an_export_is_streamed_and_a_cut_one_keeps_what_came_first(store, tmp_path, monkeypatch):
@@ -432,6 +491,32 @@ def test_a_file_that_cannot_be_read_is_refused_with_what_it_seems(
     with pytest.raises(InvalidInput, match=seems):
         store.import_file(write(tmp_path / name, content))
     assert store.log() == []
+
+
+def test_a_zip_of_zips_is_read_one_level_down_and_within_one_limit(store, monkeypatch):
+    def zipped(members):
+        with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in members.items():
+                archive.writestr(name, content)
+        return file.getvalue()
+
+    def export(members):
+        return write(Path("export.zip"), zipped(members))
+
+    parts = {f"Part-{n}.zip": zipped({f"{n}.md": f"Page {n}." + "\n" * 3_000}) for n in (1, 2)}
+    store.import_file(export(parts))
+    cited = [fact.source.partition("export.zip/")[2] for fact in every_fact(store)]
+    assert cited == ["Part-1.zip/1.md:1", "Part-2.zip/2.md:1"]
+    with pytest.raises(InvalidInput, match="damaged"):
+        store.import_file(export(parts | {"Part-2.zip": parts["Part-2.zip"][:-30]}))
+    assert len(every_fact(store)) == 2
+    assert store.import_file(export({"Part-1.zip": parts["Part-1.zip"]})).dropped == 1
+    with pytest.raises(InvalidInput, match=r"\.zip files \(2\)"):
+        store.import_file(write(Path("deep.zip"), zipped({"inner.zip": zipped(parts)})))
+    monkeypatch.setattr(limits, "FILE_BYTES", 5_000)
+    for members in (parts, {"Part-1.zip": bytes(6_000)}):
+        with pytest.raises(LimitExceeded, match="Unpacked"):
+            store.import_file(export(members))
 
 
 def test_a_zip_has_a_limit_and_a_workbook_is_no_zip(store, monkeypatch):
