@@ -6,10 +6,10 @@ Each records its origin, so it is known again by what its file said, whatever it
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphstore import times
-from graphstore.database import Connection, from_json, json_or_null, scalar, to_json
+from graphstore.database import Connection, from_json, json_or_null, to_json
 from graphstore.formats.entries import key_of
 from graphstore.formats.records import Details
 from graphstore.graph import facts
@@ -21,7 +21,10 @@ _ALIKE = 0.5
 
 
 class Origin(NamedTuple):
-    """A file, with digests of the text that it gave a note, and of the title, kind and tags."""
+    """Digests of a file's name, of the text that it gave a note, and of its title, kind and tags.
+
+    A note may be shared later, so none of these is kept in the clear.
+    """
 
     file: str
     text: str
@@ -39,7 +42,7 @@ def retire_all(db: Connection, file: str, name: str) -> int:
         f"""UPDATE links SET superseded_at = ?
         WHERE entity_id = (SELECT id FROM entities WHERE name = ?) AND superseded_at ISNULL
           AND extra ->> '$.{IMPORTED}.file' = ?""",
-        (times.now(), name, file),
+        (times.now(), name, _digest(file)),
     )
     return db.changes()
 
@@ -59,6 +62,7 @@ class ImportedNotes:
 
     def put(self, file: str, name: str, said: list[tuple[str, Details]]) -> tuple[int, int]:
         """Returns how many were added, and how many superseded because the file has lost them."""
+        file = _digest(file)
         wanted = {Origin(file, _digest(t), _digest_details(each)): (t, each) for t, each in said}
         stored = own = self._by_file.pop(file, [])
         if wanted and all(_is_retired(each.note) for each in own):
@@ -88,9 +92,11 @@ class ImportedNotes:
     @cached_property
     def _gone(self) -> dict[str, set[str]]:
         """The files that have gone, by their notes' entities and the digests of their texts."""
+        keys: Any = self._db.execute("SELECT key FROM entities WHERE key GLOB ?", (key_of("*"),))
+        held = {_digest(key.removeprefix(key_of(""))) for (key,) in keys}
         found = defaultdict(set)
         for file, stored in self._by_file.items():
-            if not scalar(self._db, "SELECT 1 FROM entities WHERE key = ?", (key_of(file),)):
+            if file not in held:
                 for origin, note in stored:
                     found[note.entity].add(file)
                     found[origin.text].add(file)
@@ -119,7 +125,7 @@ class ImportedNotes:
             return note
         if _digest_details(note) == was.details:
             note = note._replace(title=details.title, kind=details.kind, tags=_tags(details))
-        source = origin.file if note.source == was.file else note.source
+        source = details.source if _digest(note.source or "") == was.file else note.source
         extra = {**note.extra, IMPORTED: origin._asdict()}
         self._db.execute(
             "UPDATE links SET (title, kind, tags, source, extra) = (?, ?, ?, ?, ?) WHERE id = ?",
