@@ -11,7 +11,7 @@ from graphstore.database import Connection, json_or_null, scalar
 from graphstore.errors import InvalidInput
 from graphstore.formats import chats, entries, fields, memories, reading, transcripts
 from graphstore.formats.chats import Chat
-from graphstore.formats.entries import DOCUMENT, Entry
+from graphstore.formats.entries import DOCUMENT, PAGE, Entry
 from graphstore.formats.memofs import Folder, Project
 from graphstore.formats.records import Details, EntityRecord, Findings, Record
 from graphstore.formats.unknown import NotMemory
@@ -122,11 +122,18 @@ class Import:
         self._dropped += writer.dropped
 
     def _markdown(self, markdown: Markdown, is_followed: bool) -> None:
-        found = list(entries.read(markdown.files, _StoredNames(self._db).key_at))
+        # A file that has given notes stays a page, whatever has become of its links or neighbours.
+        pages = [
+            file.name
+            for file in markdown.files
+            if file.kind == DOCUMENT and self._notes and self._notes.has_any(file.name)
+        ]
+        files = [f._replace(kind=PAGE) if f.name in pages else f for f in markdown.files]
+        found = list(entries.read(files, _StoredNames(self._db).key_at))
         followed = [entry for entry in found if is_followed and entry.kind == DOCUMENT]
         share = markdown.size // (len(found) or 1)
         if followed:
-            following.follow(self._db, markdown.name, markdown.passed_over or ())
+            following.follow(self._db, markdown.name, [*(markdown.passed_over or ()), *pages])
             with log.unlogged(self._db):
                 for entry in followed:
                     state = self._gathering.states[entry.file]

@@ -60,6 +60,9 @@ class ImportedNotes:
             origin = Origin._make(note.extra[IMPORTED][key] for key in Origin._fields)
             self._by_file[origin.file].append(Stored(origin, note))
 
+    def has_any(self, file: str) -> bool:
+        return not all(_is_retired(each.note) for each in self._by_file.get(_digest(file), ()))
+
     def put(self, file: str, name: str, said: list[tuple[str, Details]]) -> tuple[int, int]:
         """Returns how many were added, and how many superseded because the file has lost them."""
         file = _digest(file)

@@ -322,6 +322,19 @@ def test_the_users_changes_to_a_note_last_as_long_as_its_text_in_the_page(
     assert store.export_text() == exported
 
 
+def test_a_page_with_notes_stays_a_page_when_it_loses_its_links(tmp_path, run):
+    run("init")
+    page = write(tmp_path / "wiki" / "Tea.md", "See [[Cups]].\n\n- [tip] Cool\n")
+    run("import", "wiki")
+    (entry,) = json.loads(run("notes", "--json").stdout)
+    run("revise", entry["fact"]["id"], "Cool, at 70 degrees")
+    write(page, "- [tip] Cool\n")
+    write(page.with_name("plain.md"), "A document, which is followed.")
+    run("import", "wiki")
+    hits = json.loads(run("recall", "cool", "--json").stdout)
+    assert [hit["fact"]["content"] for hit in hits] == ["Cool, at 70 degrees"]
+
+
 def test_a_passage_keeps_the_text_title_or_tags_that_the_user_gave_it(store, tmp_path):
     write(tmp_path / "a.md", "One.\n\nTwo.\n\nThree.\n")
     store.import_file("a.md")
