@@ -331,8 +331,8 @@ def test_a_page_with_notes_stays_a_page_when_it_loses_its_links(tmp_path, run):
     write(page, "- [tip] Cool\n")
     write(page.with_name("plain.md"), "A document, which is followed.")
     run("import", "wiki")
-    hits = json.loads(run("recall", "cool", "--json").stdout)
-    assert [hit["fact"]["content"] for hit in hits] == ["Cool, at 70 degrees"]
+    (found,) = run("recall", "cool").stdout.splitlines()
+    assert "Cool, at 70 degrees" in found
 
 
 def test_a_passage_keeps_the_text_title_or_tags_that_the_user_gave_it(store, tmp_path):
