@@ -26,8 +26,21 @@ _WRITTEN = Filters(turns=False, passages=False)
 _LASTING = _WRITTEN._replace(transient=False)
 _NEWEST = 2_000  # The notes that are also compared letter by letter.
 
-_NEGATIONS = {"no", "not", "never", "nor", "cannot", "without", "avoid", "longer"}
+_NEGATIONS = {"no", "not", "never", "nor", "without", "avoid", "longer"}
 _FILLERS = {"a", "an", "the", "is", "are", "be", "do", "does", "we", "our", "of", "to", "now"}
+_IN_FULL = {
+    "can't": "can not",
+    "cannot": "can not",
+    "won't": "will not",
+    "n't": " not",
+    "'m": " am",
+    "'re": " are",
+    "'s": " is",
+    "'ve": " have",
+    "'ll": " will",
+    "'d": " would",
+}
+_CONTRACTION = re.compile(rf"(?:{'|'.join(_IN_FULL)})\b")
 _SAME_WORD_SCORE = 80
 _SHARED_BY_REPEATS = 0.85
 
@@ -134,7 +147,8 @@ def compare(new: str, old: str) -> Likeness | None:
 @lru_cache(maxsize=2)  # One new text is compared with many, so it is split only once.
 def _words(whole: str) -> tuple[list[str], bool]:
     """The distinct words that carry meaning, in order, and whether a negation was among them."""
-    spelt_out = re.sub(r"n['’]t\b", " not", text.normal(whole[: text.OPENING]).casefold())
+    lowered = text.normal(whole[: text.OPENING]).casefold().replace("’", "'")
+    spelt_out = _CONTRACTION.sub(lambda found: _IN_FULL[found[0]], lowered)
     every = dict.fromkeys(chain.from_iterable(map(_folded, spelt_out.split())))
     words = [word for word in every if word not in _FILLERS]
     return [word for word in words if word not in _NEGATIONS], not _NEGATIONS.isdisjoint(words)

@@ -59,6 +59,8 @@ def test_an_exact_repeat_is_stored_once_and_gains_what_is_new(store):
         ("All times are stored in UTC", "All stored times are in UTC", "near_repeat"),
         ("Postgres is the primary database", "MySQL is the primary database", "contradiction"),
         ("Enable caching in production", "Disable caching in production", "contradiction"),
+        ("I am leaving in May", "I’m leaving in May", "near_repeat"),
+        ("We will not renew, and can not pay", "We won't renew, and can't pay", "near_repeat"),
         ("Billing uses Redis", "Search uses Redis", None),
         ("Billing depends on Redis", "Billing does not depend on Celery any more", None),
         ("The API listens on port 8443", "The API is written in Go and owned by sales", None),
