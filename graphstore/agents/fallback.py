@@ -26,7 +26,7 @@ def needs_fallback(target: str, start: str | None = None) -> bool:
 
 def unless_idle(target: str) -> str:
     """What lets the shell skip a fallback hook in the usual case, which saves starting Python."""
-    if sys.platform == "win32" or not (start := CLIENTS[target].started_in):
+    if not (start := CLIENTS[target].started_in) or sys.platform == "win32":
         return ""
     return f"test -d {start}/{PROJECT_FOLDER} && command -v {PROGRAM} >/dev/null || "
 
