@@ -11,7 +11,7 @@ from graphstore.memory import likeness
 from graphstore.records import Fact
 from graphstore.search.languages import CHANGES, FUNCTION_WORDS
 from graphstore.search.text import OPENING
-from graphstore.search.versions import Statement
+from graphstore.search.topics import Statement
 
 # The start of a word stands for its forms. Scripts without spaces are taken a character at a time.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
@@ -100,7 +100,7 @@ def _are_apart(old: _Note, new: _Note) -> bool:
 
 
 def _statement(note: _Note) -> Statement:
-    return Statement.of(note.content[:OPENING].lower())
+    return Statement.of_note(note.content)
 
 
 def _split(text: str) -> list[str]:

@@ -74,11 +74,11 @@ def comparing(searcher: Searcher, layers: Mapping[str, Searcher], note: Source) 
 
 
 def _rivals(content: str, found: list["Resemblance"]) -> list[Similar]:
-    from graphstore.search.versions import Statement
+    from graphstore.search.topics import Statement
 
     near = []
     for fact, score in found:
-        new, old = (Statement.of(each[: text.OPENING].lower()) for each in (content, fact.content))
+        new, old = Statement.of_note(content), Statement.of_note(fact.content)
         score += _RESTATES * (new.updates(old) or new.restates(old))
         score += _TELLS_OF_CHANGE * (new.changed is not None)
         if score >= _NEAR:

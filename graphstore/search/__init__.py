@@ -3,7 +3,8 @@
 Writing:  `text` makes terms, and `index` keeps them and their `vocabulary` in step with the store.
 Asking:   `query` weighs the words; `postings` reads their rows, within the `filters`;
           `retrieve` chooses candidates; `pool` joins those of all layers; `score` judges them;
-          `versions` puts the newest of rivals first; `hits` makes `results`.
+          `versions` puts the newest of rivals first, going by their `topics`;
+          `hits` makes `results`.
 Meaning:  `embeddings` runs one of the `models`; `vectors` stores what it makes; `meaning` compares
           those that `sketches` has shortlisted.
 

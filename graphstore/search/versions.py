@@ -2,14 +2,13 @@
 
 import re
 from datetime import date
-from functools import lru_cache
 from heapq import nlargest
-from typing import NamedTuple
 
-from graphstore.search import index, languages, text
+from graphstore.search import index, languages
 from graphstore.search.query import Query
 from graphstore.search.retrieve import Candidates, FactText
 from graphstore.search.score import Scored
+from graphstore.search.topics import Statement
 
 WEIGHTS = {"newer": 0.002}
 """How far a newer version goes above the older, as a part of the room above it."""
@@ -20,47 +19,8 @@ _CHAIN = 4  # The versions that a fact is compared with.
 # out words that the first version had.
 _AS_RESTATEMENT, _AS_UPDATE = 0.85, 0.3
 
-_EMPTY = {*languages.FUNCTION_WORDS, *languages.LIGHT_WORDS, *languages.CHANGES}
-_CHANGE = re.compile(rf"\b(?:{'|'.join(sorted(languages.CHANGES))}|no longer)\b")
 _CUES = languages.CHANGES | {"longer"}
-_FIRST_SENTENCE = re.compile(r".{0,200}?(?=[.!?]\s|\x1f|\n|$)|.{200}")
 _OF_THE_PAST = re.compile(r"(?i)\b(?:(?:original|previous|former|initial)(?:ly)?|used to|old)\b")
-
-
-class Statement(NamedTuple):
-    """What the first sentence of a fact speaks of, without its figures."""
-
-    topic: frozenset[str]
-    changed: frozenset[str] | None
-    """If it tells of a change: the words before that verb, which name what has changed."""
-
-    @classmethod
-    @lru_cache(1024)
-    def of(cls, lowered: str) -> "Statement":
-        sentence = _FIRST_SENTENCE.findall(lowered.strip()[:300])[0]
-        change = _CHANGE.search(sentence)
-        return cls(_topic(sentence), change and _topic(sentence[: change.start()]))
-
-    def restates(self, older: "Statement") -> bool:
-        """Whether it says the same but for a figure or a word or two, or more if things changed."""
-        shared = len(self.topic & older.topic)
-        if self.changed is not None:
-            return shared >= max(2, 0.4 * len(self.topic | older.topic))
-        return max(len(self.topic), len(older.topic), 1) - shared <= min(shared, 2)
-
-    def updates(self, older: "Statement") -> bool:
-        """Whether it is mostly news of a change to what the older one speaks of."""
-        shared = len(self.topic & older.topic)
-        if self.changed is None or shared < len(self.topic) / 5:
-            return False
-        if self.changed:
-            return len(self.changed & older.topic) >= 0.65 * len(self.changed)
-        return shared >= len(older.topic) / 4 > 0
-
-
-def _topic(sentence: str) -> frozenset[str]:
-    words = [word for word in text.words(text.normal(sentence)) if word.text not in _EMPTY]
-    return frozenset(text.term(word) for word in words if not word.text[0].isdigit())
 
 
 def put_newest_first(query: Query, facts: dict[int, Scored], found: Candidates) -> None:
