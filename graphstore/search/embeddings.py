@@ -173,7 +173,8 @@ class Embeddings:
             if not _can_read(embedder, subject):
                 return Asking()
             if not isinstance(subject, index.Source):
-                return Asking(embedder, _begin(embedder, subject.topics, "query_prefix"))
+                asked = _begin(embedder, subject.topics, "query_prefix")
+                return Asking(embedder, lambda: self._checked(embedder, asked()))
             opening = vectors.passages(subject)[:1]
             made = _begin(embedder, opening, "text_prefix")
             return Asking(embedder, lambda: self._kept(embedder, opening, made()))
@@ -203,7 +204,7 @@ class Embeddings:
             texts = vectors.next_texts(db, self._backlog) if is_own else {}
             left = vectors.waiting(db) - len(texts) if texts else 0
         try:
-            asked = self._checked(embedder, made())
+            asked = made()
             fresh = self._by_row(embedder, texts)
             self._unsaved = _Batch(embedder.name, texts, fresh) if texts else None
             meaning = Meaning(asked, fresh, embedder, self._sketches)

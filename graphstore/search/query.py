@@ -15,7 +15,7 @@ from typing import NamedTuple
 from graphstore.search import languages, periods, text
 from graphstore.search.index import Unindexed
 from graphstore.search.text import Word
-from graphstore.search.vocabulary import EVERY_ROW, Vocabulary, rarity
+from graphstore.search.vocabulary import EVERY_ROW, Vocabulary, light_terms, rarity
 from graphstore.wording import both_ends
 
 WEIGHTS = {
@@ -37,7 +37,6 @@ _SHORTEST_NAME = 4  # Letters. A shorter name with a slip in it is as close to m
 _SYLLABLE = 6  # The most letters in a Vietnamese one, near enough.
 _OTHER_TONE = 0.4
 
-_LIGHT = frozenset(map(text.stem, languages.LIGHT_WORDS))
 _EVENTS = frozenset(map(text.stem, languages.EVENTS))
 _SENTENCE_END = re.compile(r"[.?!:]\s+|[\n。？！]\s*")
 _TOKEN = re.compile(r"(?:--|[#.])?\w+(?:(?:[-./\\]+|::)\w+)*", re.ASCII)
@@ -313,7 +312,7 @@ class Query:
     def _concept(self, word: Word, parts: int) -> Concept:
         """`parts` is how many words its token has: a long path is no weightier than a sentence."""
         term = self._terms[word]
-        is_common = term in _LIGHT or word.text.lower() in languages.FUNCTION_WORDS
+        is_common = term in light_terms() or word.text.lower() in languages.FUNCTION_WORDS
         is_light = is_common and parts == 1 and not text.is_name(word, self.text)
         # A number that the store lacks, as of a line in a log, says nothing of the subject.
         is_light |= term.isdigit() and term not in self._counts

@@ -16,11 +16,12 @@ from graphstore.database import from_json, scalar, to_json
 from graphstore.graph import facts
 from graphstore.graph.entities import IS_HOLDER
 from graphstore.graph.layers import Layer, Layers
+from graphstore.graph.spelling import phrase
 from graphstore.records import Fact
 from graphstore.search import index, languages, text
 from graphstore.search.filters import Filters
 from graphstore.search.meaning import Meaning
-from graphstore.search.vocabulary import EVERY_ROW, Vocabulary, rarity
+from graphstore.search.vocabulary import EVERY_ROW, Vocabulary, light_terms, rarity
 
 _TERMS = 14  # The most that are looked up.
 _PAIRED_TERMS, _JOINED_TERMS = 3, 7  # Common ones that are looked up in twos, and all together.
@@ -38,7 +39,6 @@ _RELATED = 0.5  # A cosine above this adds to the score, and one below it takes 
 _MOST_TAKEN_OFF = 0.2
 
 _EMPTY = frozenset(map(text.stem, languages.FUNCTION_WORDS | languages.CHANGES))
-_LIGHT = frozenset(map(text.stem, languages.LIGHT_WORDS))
 _LIGHT_SHARE = 0.45
 _FIGURE_SHARE = 0.3  # A new version often has other figures.
 
@@ -69,8 +69,9 @@ class Resembling:
         self._counts = {t: counts.get(t, 0) - bool(stored_as and t in said) for t in terms}
         self._weights = {t: _share(t) * rarity(n, total) for t, n in self._counts.items()}
         self._sizes = {each: self._weight(each) for each in (self._said, terms)}
+        groups = self._groups()
         self._scores = [
-            self._by_words(layer, unindexed, self._sharing_words(layer), _BY_WORDS)
+            self._by_words(layer, unindexed, self._sharing_words(layer, groups), _BY_WORDS)
             | (self._by_words(layer, unindexed, list(unindexed), -1) if unindexed else {})
             for layer, unindexed in zip(layers, behind, strict=True)
         ]
@@ -88,10 +89,9 @@ class Resembling:
                 found.setdefault((fact.about, fact.content), Resemblance(fact, kept[fact.link_id]))
         return sorted(found.values(), key=lambda each: (-each.score, -each.fact.link_id))
 
-    def _sharing_words(self, layer: Layer) -> list[int]:
+    def _sharing_words(self, layer: Layer, groups: list[tuple[str, ...]]) -> list[int]:
         """Roughly in the order of what they share. Of equals, the newest is first."""
         worth: dict[int, float] = defaultdict(float)
-        groups = self._groups()
         found = layer.db.execute(
             f"""
             SELECT (SELECT json_group_array(rowid) FROM (
@@ -100,7 +100,7 @@ class Resembling:
                 ORDER BY rowid DESC LIMIT {_ROWS_OF_A_GROUP}))
             FROM json_each(:asked) AS each
             """,
-            {"asked": to_json([" ".join(map(_quoted, group)) for group in groups])},
+            {"asked": to_json([" ".join(map(phrase, group)) for group in groups])},
         )
         for group, (rows,) in zip(groups, found, strict=True):
             weight = self._weight(group)
@@ -143,7 +143,7 @@ class Resembling:
                 WHERE rowid BETWEEN {first} AND {first} + {index.SPAN}
                 ORDER BY rowid DESC LIMIT {_ROWS_OF_A_GROUP})
         """
-        any_word = " OR ".join(map(_quoted, sorted(terms, key=self._rarest_first)[:_TERMS]))
+        any_word = " OR ".join(map(phrase, sorted(terms, key=self._rarest_first)[:_TERMS]))
         return list(from_json(scalar(layer.db, sql, (any_word, self._about))))
 
     def _by_words(
@@ -196,9 +196,5 @@ def _terms(passage: str) -> set[str]:
     return set(text.terms(passage).split())
 
 
-def _quoted(term: str) -> str:
-    return f'"{term}"'
-
-
 def _share(term: str) -> float:
-    return _LIGHT_SHARE if term in _LIGHT else _FIGURE_SHARE if term[0].isdigit() else 1
+    return _LIGHT_SHARE if term in light_terms() else _FIGURE_SHARE if term[0].isdigit() else 1

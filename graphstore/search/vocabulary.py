@@ -5,14 +5,14 @@ Every look-up is a short walk along an index, so nothing has to be loaded or kep
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from math import log, pow
 from os.path import commonprefix
 from typing import Any
 
 from graphstore.database import Connection, from_json, scalar, to_json
 from graphstore.search import languages
-from graphstore.search.text import NAME_MARK, has_own_stemmer
+from graphstore.search.text import NAME_MARK, has_own_stemmer, stem
 
 EVERY_ROW = ""
 """The term whose count is the number of rows."""
@@ -136,6 +136,12 @@ class Vocabulary:
     @cached_property
     def _totals(self) -> list[int]:
         return [Vocabulary(db).counts([EVERY_ROW]).get(EVERY_ROW, 1) for db in self._stores]
+
+
+@cache
+def light_terms() -> frozenset[str]:
+    """Those that are common in any talk, however rare in a store."""
+    return frozenset(map(stem, languages.LIGHT_WORDS))
 
 
 def rarity(row_count: float, row_total: int) -> float:
