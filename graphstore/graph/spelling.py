@@ -103,7 +103,7 @@ def names_like(db: Connection, texts: Collection[str]) -> list[tuple[str, str]]:
           AND NOT EXISTS (SELECT 1 FROM entities WHERE name = old)
         """,
         (
-            index_form(to_json([*texts, *varied])),  # All at once, since it spares JSON's marks.
+            index_form(to_json([*texts, *varied])),  # It leaves JSON's own syntax as it is.
             CONVERSATION_TYPE,
             NOTE_TYPE,
             to_json(list(texts)),

@@ -33,8 +33,7 @@ def with_names(store: Store, arguments: Data) -> Data:
 
 
 def triples(store: Store, relations: Sequence[Relation]) -> list[list[str]]:
-    names = {end for each in relations for end in (each.source, each.target)}
-    ends = shown(store, names) if names else {}
+    ends = shown(store, {end for each in relations for end in (each.source, each.target)})
     return [[ends[each.source], each.type, ends[each.target]] for each in relations]
 
 

@@ -141,19 +141,18 @@ class ImportedNotes:
         id = rival_note_id(name, text)
         while self._find(id):
             id = rival_note_id(id, text)
-        given = {"name": name, "text": text, "note_id": id}
+        given = {
+            "name": name,
+            "observation": facts.shared_observation(self._db, text),
+            "note_id": id,
+        }
         self._db.execute(
             """
-            INSERT INTO observations (content, created_zone)
-            SELECT :text, (SELECT zone FROM current_change)
-            WHERE NOT EXISTS (SELECT 1 FROM observations WHERE content = :text);
             INSERT INTO links (entity_id, observation_id, position, created_at, note_id,
                                title, kind, tags, source, extra)
-            SELECT entities.id, min(observations.id), 0, :created_at, :note_id, :title,
-                   :kind, :tags, :source, :extra
-            FROM entities, observations WHERE name = :name AND content = :text
-            HAVING NOT EXISTS (
-                SELECT 1 FROM links WHERE observation_id = observations.id
+            SELECT id, :observation, 0, :created_at, :note_id, :title, :kind, :tags, :source, :extra
+            FROM entities WHERE name = :name AND NOT EXISTS (
+                SELECT 1 FROM links WHERE observation_id = :observation
                 AND entity_id = entities.id AND coalesce(role, note_id) ISNULL)
             """,
             details._asdict() | given | {"extra": to_json({IMPORTED: origin._asdict()})},
